@@ -1,0 +1,181 @@
+"""One event per mail sent, with what was known when it went out and what came of it."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from doable.backfill.contract import Derived, Settings, Skipped
+from doable.backfill.mail import features
+from doable.backfill.mail.collect import Mailbox, collect
+from doable.backfill.mail.history import History, Standing
+from doable.backfill.mail.record import Folder, Kind, Mail, Message
+from doable.backfill.mail.threads import find_parents
+from doable.backfill.mail.timeline import in_order, in_utc, last_record, without_inbox
+from doable.backfill.timezones import settle_zone
+from doable.data.events import PENDING, UNKNOWN, Event
+from doable.data.log import event_id
+from doable.errors import InputError
+
+type Fields = dict[str, Any]
+
+
+def derive(records: Callable[[], Iterator[Message | Skipped]], settings: Settings) -> Derived:
+    box = collect(records, settings.me)
+    stamps = [
+        (mail.time, mail.offset_seconds) for mail in box.written_by_me() if mail.offset_seconds is not None
+    ]
+    timezone, notes = settle_zone(settings.timezone, stamps)
+    warnings = [*box.warnings, *notes]
+    zone = ZoneInfo(timezone)
+
+    mails = in_order(box.mails, box.me, zone)
+    until = in_utc(settings.until, zone) if settings.until else last_record(mails, box.me)
+    if settings.until and until > datetime.now(UTC):
+        warnings.append(
+            "--until is in the future, so a mail whose reply may still come counts as unanswered."
+        )
+    mails = list(_usable(mails, box, until))
+    sent = [mail for mail in mails if mail.sender in box.me]
+    received = [mail for mail in mails if mail.sender not in box.me]
+    if not sent:
+        raise InputError(f"You sent no mail before {until:%Y-%m-%d %H:%M} UTC. Give a later --until.")
+
+    parents = find_parents(mails, box.me)
+    outcomes = _outcomes(sent, received, parents, box.me, settings.reply_window, until)
+    if unknown := sum(outcome["outcome"] == UNKNOWN for outcome in outcomes.values()):
+        warnings.append(
+            f"The outcomes of {unknown:,} of your mails are unknown: the export holds only sent mail for "
+            "their time, so no reply could show. Export all your mail, or give the inbox in the same run."
+        )
+    events = list(_events(mails, box, parents, outcomes, settings.logged))
+    replied = sum(event.outcome == "reply" for event in events)
+    return Derived(events, box.skipped, replied, box.me, timezone, warnings)
+
+
+def _usable(mails: Sequence[Mail], box: Mailbox, until: datetime) -> Iterator[Mail]:
+    for mail in mails:
+        mine = mail.sender in box.me
+        # A filter's mistake does not undo an answer to my mail.
+        if mail.folder is Folder.SPAM and (mine or mail.parent not in box.features):
+            box.skipped["spam"] += 1
+        elif mail.time > until:
+            box.skipped["dated after the export"] += 1
+        elif mine and mail.kind is not Kind.HUMAN:
+            box.skipped["sent automatically"] += 1
+        else:
+            yield mail
+
+
+def _outcomes(
+    sent: Sequence[Mail],
+    received: Sequence[Mail],
+    parents: Mapping[str, Mail],
+    me: Sequence[str],
+    window: timedelta,
+    until: datetime,
+) -> dict[str, Fields]:
+    replies: dict[str, datetime] = {}
+    bounces: dict[str, datetime] = {}
+    for mail in received:
+        parent = parents.get(mail.id)
+        if parent and mail.time - parent.time <= window:
+            if mail.kind is Kind.HUMAN:
+                replies.setdefault(parent.id, mail.time)
+            elif mail.kind is Kind.BOUNCE and _missed_contact(mail, parent, me):
+                bounces.setdefault(parent.id, mail.time)
+    blind = without_inbox(sent, received, window)
+
+    def outcome(mail: Mail) -> Fields:
+        if mail.recipients and all(address in me for address in mail.recipients):
+            return {"outcome": "note_to_self"}
+        if mail.id in blind:
+            return {"outcome": UNKNOWN}
+        if mail.id in bounces and mail.id not in replies:
+            return {"outcome": "bounced", "outcome_observed_at": bounces[mail.id]}
+        if mail.time + window > until:  # even if answered: counting early replies alone would bias the rate
+            return {"outcome": PENDING}
+        if mail.id not in replies:
+            state: Fields = {"reply_received": False}
+            return {"outcome": "no_reply", "post_state": state, "outcome_observed_at": mail.time + window}
+        delay = (replies[mail.id] - mail.time) / timedelta(hours=1)
+        state = {"reply_received": True, "reply_delay_hours": round(delay, 4)}
+        return {"outcome": "reply", "post_state": state, "outcome_observed_at": replies[mail.id]}
+
+    return {mail.id: outcome(mail) for mail in sent}
+
+
+def _missed_contact(bounce: Mail, mail: Mail, me: Sequence[str]) -> bool:
+    """A mail that failed only for someone in copy was still delivered."""
+    failed = set(bounce.failed) & set(mail.recipients)
+    return not failed or _contact(mail, me) in failed or failed == set(mail.recipients)
+
+
+def _events(
+    mails: Sequence[Mail],
+    box: Mailbox,
+    parents: Mapping[str, Mail],
+    outcomes: Mapping[str, Fields],
+    logged: Sequence[Event],
+) -> Iterator[Event]:
+    earlier = [event for event in logged if event.backfilled and event.time < mails[0].time]
+    # If the log reaches further back than this export, it knew better how things stood.
+    settled = {event.id: event for event in logged if event.outcome != UNKNOWN} if earlier else {}
+    history = History(earlier, start=mails[0].time)
+    for mail in mails:
+        parent = parents.get(mail.id)
+        if mail.sender in box.me:
+            id = event_id(mail.id)
+            if id in settled:
+                before = settled[id].model_dump(include={"action", "context", "pre_state"})
+            else:
+                before = _before(mail, parent, box, history)
+            yield Event(id=id, domain="email", time=mail.time, backfilled=True, **before, **outcomes[mail.id])
+            for address in set(mail.recipients):
+                history.wrote_to(address, mail.time)
+        elif mail.kind is Kind.HUMAN:
+            for address in _speaks_for(mail, parent, box.me):
+                history.heard_from(address, mail.time)
+
+
+def _speaks_for(mail: Mail, parent: Mail | None, me: Sequence[str]) -> tuple[str, ...]:
+    """The contacts from whom this counts as word to me."""
+    if parent and parent.sender in me:
+        # Whoever answers a mail to one address does so for it: an alias, an assistant, a list's member.
+        return (mail.sender, *parent.recipients) if len(parent.recipients) == 1 else (mail.sender,)
+    to_me = not mail.from_list or any(address in me for address in mail.recipients)
+    return (mail.sender,) if to_me else ()
+
+
+def _before(mail: Mail, parent: Mail | None, box: Mailbox, history: History) -> Fields:
+    context: Fields = {}
+    standing = None
+    if contact := _contact(mail, box.me):
+        standing = history[contact]
+        context = {
+            "contact": contact,
+            "recipient_type": features.recipient_type(contact, box.me),
+            "prior_touches": standing.touches,
+        }
+    context |= {"subject_style": features.subject_style(mail.subject), **box.features[mail.id]}
+    pre_state = {}
+    if standing and standing.last_contact:
+        pre_state["days_since_last_contact"] = round(
+            (mail.time - standing.last_contact) / timedelta(days=1), 5
+        )
+    return {"action": _action(mail, parent, standing, box.me), "context": context, "pre_state": pre_state}
+
+
+def _contact(mail: Mail, me: Sequence[str]) -> str | None:
+    return next((address for address in mail.to if address not in me), None)
+
+
+def _action(mail: Mail, parent: Mail | None, standing: Standing | None, me: Sequence[str]) -> str:
+    in_answer = (mail.parent or features.is_reply(mail.subject)) and not features.is_forward(mail.subject)
+    if in_answer and not (parent and parent.sender in me):
+        return "send_reply"
+    if standing is None:
+        return "send_email"
+    if standing.last_contact is None:
+        return "send_to_new_contact"
+    return "send_followup" if standing.touches else "send_email"

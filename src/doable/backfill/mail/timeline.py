@@ -1,0 +1,46 @@
+"""Puts mails in order despite wrong clocks, and finds the span of time that an export covers."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta, tzinfo
+
+from doable.backfill.mail.record import Folder, Mail
+
+WILD_GAP = timedelta(days=365)
+UNBROKEN_RUN = 50  # nobody sends this many mails without getting a single one
+
+
+def in_order(mails: Mapping[str, Mail], me: Collection[str], zone: tzinfo) -> list[Mail]:
+    """With every time in UTC, and no answer before the mail that it names."""
+    stated = {id: in_utc(mail.time, zone) for id, mail in mails.items()}
+    timed = []
+    for id, mail in mails.items():
+        time = stated[id]
+        if mail.sender not in me and mail.parent in stated and time <= stated[mail.parent]:
+            time = max(mail.arrived or time, stated[mail.parent] + timedelta(seconds=1)).astimezone(UTC)
+        timed.append(replace(mail, time=time))
+    return sorted(timed, key=lambda mail: (mail.time, mail.parent is not None, mail.id))
+
+
+def in_utc(time: datetime, zone: tzinfo) -> datetime:
+    return (time if time.tzinfo else time.replace(tzinfo=zone)).astimezone(UTC)
+
+
+def last_record(mails: Sequence[Mail], me: Collection[str]) -> datetime:
+    """When the export ends. A date too late would turn every pending mail into a failure."""
+    tomorrow = datetime.now(UTC) + timedelta(days=1)
+    credible = [mail for mail in mails if mail.folder is not Folder.SPAM]
+    credible = [mail for mail in credible if mail.time <= tomorrow] or credible
+    last = credible[-1]
+    if len(credible) > 1 and last.sender not in me and last.time - credible[-2].time > WILD_GAP:
+        return credible[-2].time
+    return last.time
+
+
+def without_inbox(sent: Sequence[Mail], received: Sequence[Mail], window: timedelta) -> set[str]:
+    """The ids of mails sent at a time for which the export holds no incoming mail."""
+    if not received:
+        return {mail.id for mail in sent}
+    before = [mail.id for mail in sent if mail.time + window < received[0].time]
+    after = [mail.id for mail in sent if mail.time > received[-1].time]
+    return {id for run in (before, after) if len(run) >= UNBROKEN_RUN for id in run}

@@ -1,0 +1,71 @@
+"""mbox files: Google Takeout, Thunderbird, list archives and Apple Mail's folder X.mbox/mbox."""
+
+import re
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from doable.backfill.contract import Skipped
+from doable.backfill.mail.message import parse_message
+from doable.backfill.mail.record import Message
+from doable.errors import InputError
+
+DOMAIN = "email"
+
+BLOCK_BYTES = 1 << 20
+MESSAGE_BYTES = 1 << 18  # headers and text come first; what lies beyond is attachments
+SEPARATOR_BYTES = 1024
+
+# Not every writer escapes "From " in a body, so a separator must also hold a date or lead to a header.
+SEPARATOR = re.compile(
+    rb"\nFrom (?:[^\n]{0,300}?"
+    rb"(?P<date>(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [\w ]{5,12} \d\d?:\d\d[\w :+-]{0,30})\r?(?=\n)"
+    rb"|(?:-|MAILER-DAEMON|[^\s@]{1,100}@\S{1,200})? ?\r?(?=\n[\w-]{1,70}:))"
+)
+ESCAPED_FROM = re.compile(rb"\n>(>*From )")
+
+
+def recognises(path: Path) -> bool:
+    if not _file(path).is_file():
+        return False
+    with _file(path).open("rb") as file:
+        start = file.read(SEPARATOR_BYTES).removeprefix(BOM_UTF8).lstrip()
+    return SEPARATOR.match(b"\n" + start) is not None
+
+
+def read(path: Path) -> Iterator[Message | Skipped]:
+    if not recognises(path):
+        raise InputError(
+            f"{path} is not an mbox: it does not start with a 'From ' line. Give the unpacked .mbox file."
+        )
+    with _file(path).open("rb") as file:
+        for date, content in _split(file):
+            yield parse_message(ESCAPED_FROM.sub(rb"\n\1", content).lstrip(), stored=date)
+
+
+def _file(path: Path) -> Path:
+    return path / "mbox" if path.is_dir() else path
+
+
+def _split(file: BinaryIO) -> Iterator[tuple[str, bytes]]:
+    """The date in each separator and the start of its message, in memory that no message can grow."""
+    date: str | None = None
+    content = b""
+    buffer = b"\n" + file.read(SEPARATOR_BYTES).removeprefix(BOM_UTF8).lstrip()
+    while buffer:
+        block = file.read(BLOCK_BYTES)
+        buffer += block
+        # A separator near the end may be incomplete, and waits for the next block.
+        safe = max(0, len(buffer) - SEPARATOR_BYTES) if block else len(buffer)
+        start = 0
+        for separator in SEPARATOR.finditer(buffer):
+            if separator.start() >= safe:
+                break
+            if date is not None:
+                yield date, (content + buffer[start : separator.start()])[:MESSAGE_BYTES]
+            date, content, start = (separator["date"] or b"").decode(), b"", separator.end()
+        content = (content + buffer[start:safe])[:MESSAGE_BYTES]
+        buffer = buffer[max(start, safe) :]
+    if date is not None:
+        yield date, content

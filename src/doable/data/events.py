@@ -1,0 +1,86 @@
+"""One action with its context and outcome, and many of them as a table."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field, field_validator, model_validator
+
+from doable.data.versions import check_version
+from doable.documents import Document
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+EVENT_VERSION = 1
+PENDING = "pending"  # too early to tell
+UNKNOWN = "unknown"  # the source cannot tell
+OWN_COLUMNS = ("id", "action", "time", "outcome")
+
+
+class Event(Document):
+    version: int = EVENT_VERSION
+    id: str = ""  # the log derives one for a line without
+    action: str = Field(min_length=1)
+    domain: str = Field(min_length=1)
+    time: datetime
+    context: dict[str, Any] = Field(default_factory=dict)
+    pre_state: dict[str, Any] = Field(default_factory=dict)
+    post_state: dict[str, Any] = Field(default_factory=dict)
+    outcome: str = PENDING
+    outcome_observed_at: datetime | None = None
+    backfilled: bool = False
+
+    @property
+    def pending(self) -> bool:
+        return self.outcome == PENDING
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_version_and_fill_gaps(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        check_version(data, EVENT_VERSION)
+        given = {key: value for key, value in data.items() if value is not None}
+        return {"outcome": "observed"} | given if given.get("post_state") else given
+
+    @field_validator("time", "outcome_observed_at", mode="before")
+    @classmethod
+    def _iso_time(cls, value: Any) -> datetime:
+        # Left to Pydantic, 20250126 would be seconds since 1970.
+        try:
+            time = value if isinstance(value, datetime) else datetime.fromisoformat(value.strip())
+        except (AttributeError, ValueError):
+            raise ValueError(f"should be a time such as 2025-01-26T10:00:00Z, got {value!r:.60}.") from None
+        if not 1900 <= time.year <= 2200:
+            raise ValueError(f"the year should be from 1900 to 2200, got {time.year}.")
+        return time
+
+
+def event_frame(events: Sequence[Event]) -> "pd.DataFrame":
+    """A row per event. Fields keep their JSON types, and are None where absent."""
+    import pandas as pd
+
+    outcomes = dict.fromkeys(name for event in events for name in event.post_state)
+    taken = {*OWN_COLUMNS, *outcomes}
+    rows = [_fields(event, taken) for event in events]
+    names = dict.fromkeys(name for row in rows for name in row) | outcomes
+    fields = {name: pd.Series([row.get(name) for row in rows], dtype=object) for name in names}
+    own = {
+        "id": [event.id for event in events],
+        "action": [event.action for event in events],
+        "time": pd.to_datetime([event.time for event in events], utc=True),
+        "outcome": [event.outcome for event in events],
+    }
+    return pd.DataFrame(own | {name: column for name, column in fields.items() if name not in own})
+
+
+def _fields(event: Event, taken: set[str]) -> dict[str, Any]:
+    """A name that is taken gets its section as a prefix, so a state before never passes for an outcome."""
+    row = {f"context.{name}" if name in taken else name: value for name, value in event.context.items()}
+    for name, value in event.pre_state.items():
+        row[f"pre_state.{name}" if name in taken or name in row else name] = value
+    if not event.pending:
+        for name, value in event.post_state.items():
+            row[f"post_state.{name}" if name in OWN_COLUMNS else name] = value
+    return row
