@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -37,7 +38,7 @@ class Config(Document):
 
     def protects(self, action: str) -> bool:
         """Whether the action needs a person's approval, however its case and separators are spelt."""
-        return _letters(action) in {_letters(name) for name in self.protected_actions}
+        return folded(action) in {folded(name) for name in self.protected_actions}
 
     @model_validator(mode="before")
     @classmethod
@@ -89,5 +90,7 @@ def time_zone(name: str) -> ZoneInfo:
         raise InputError(f"{name!r} is not a time zone. {advice}") from None
 
 
-def _letters(action: str) -> str:
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", action).casefold()))
+@lru_cache(maxsize=1024)
+def folded(name: str) -> str:
+    """What is left of a name without its case and separators."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))

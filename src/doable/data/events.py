@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field, field_validator, model_validator
 
+from doable.data.config import folded
 from doable.data.versions import check_version
 from doable.documents import Document
 
@@ -43,6 +44,11 @@ class Event(Document):
         check_version(data, EVENT_VERSION)
         given = {key: value for key, value in data.items() if value is not None}
         return {"outcome": "observed"} | given if given.get("post_state") else given
+
+    @field_validator("outcome")
+    @classmethod
+    def _unresolved_in_any_spelling(cls, outcome: str) -> str:
+        return folded(outcome) if folded(outcome) in (PENDING, UNKNOWN) else outcome
 
     @field_validator("time", "outcome_observed_at", mode="before")
     @classmethod

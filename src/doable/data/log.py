@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC
 from pathlib import Path
 
-from doable.data.config import time_zone
+from doable.data.config import folded, time_zone
 from doable.data.events import PENDING, UNKNOWN, Event
 from doable.data.journal import Journal, Record
 from doable.errors import InputError
@@ -34,7 +34,7 @@ class ActionLog:
 
     def events(self, domain: str | None = None) -> list[Event]:
         """The current version of each event, in an order that does not depend on that of the lines."""
-        events = (event for event in self._latest().values() if domain in (None, event.domain))
+        events = (event for (of, _), event in self._latest().items() if not domain or of == folded(domain))
         return sorted(events, key=lambda event: (event.time.timestamp(), event.id))
 
     def find(self, domain: str, id: str) -> Event:
@@ -57,12 +57,12 @@ class ActionLog:
             twins: Counter[str] = Counter()
             for given in events:
                 event = self._completed(given, None if given.id else _line(given), twins)
-                old = latest.get((event.domain, event.id))
+                old = latest.get(_key(event))
                 if old and (old == event or _knowledge(event) < _knowledge(old)):
                     unchanged += 1
                     continue
                 added += old is None
-                latest[event.domain, event.id] = event
+                latest[_key(event)] = event
                 lines.append(_line(event))
             self._journal.append(lines)
         return Merged(added, len(lines) - added, unchanged)
@@ -72,7 +72,7 @@ class ActionLog:
         events = (
             self._completed(Event.parse(line, place), line, twins) for place, line in self._journal.read()
         )
-        return {(event.domain, event.id): event for event in events}
+        return {_key(event): event for event in events}
 
     def _completed(self, event: Event, line: Record | None, twins: Counter[str]) -> Event:
         """Supply what a hand-written line may leave out: its id and its time zone."""
@@ -90,6 +90,11 @@ class ActionLog:
 def event_id(key: str) -> str:
     """A short id that is the same wherever and whenever the key is seen."""
     return hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest()[:ID_LENGTH]
+
+
+def _key(event: Event) -> tuple[str, str]:
+    """Folded, or a line that says "Email" would drop out of the data without a word."""
+    return folded(event.domain), event.id
 
 
 def _line(event: Event) -> Record:

@@ -21,7 +21,7 @@ def with_key(text: str, key: str, value: str | list[str]) -> str:
                 f"{comment}\n{indent}" for comment in re.findall(r"(?<=\s)#.*", text[start:end])
             )
             return f"{text[:start]}{comments}{entry}{text[end:]}"
-    if root.flow_style:
+    if isinstance(root, yaml.MappingNode) and root.flow_style:
         inside = root.start_mark.index + 1
         return f"{text[:inside]}{entry}, {text[inside:]}"
     end = root.end_mark.index

@@ -18,10 +18,11 @@ class History:
         """Begins with what the log knows, so an export of one month does not make everyone a stranger."""
         self._standings: dict[str, Standing] = {}
         for event in earlier:
-            if contact := event.context.get("contact"):
-                self._standings[contact] = Standing(event.context.get("prior_touches", 0) + 1, event.time)
+            contact, touches = event.context.get("contact"), event.context.get("prior_touches")
+            if isinstance(contact, str) and isinstance(touches, int):  # a hand-written line may hold anything
+                self._standings[contact] = Standing(touches + 1, event.time)
                 delay = event.post_state.get("reply_delay_hours")
-                if delay is not None and (replied := event.time + timedelta(hours=delay)) < start:
+                if isinstance(delay, float) and (replied := event.time + timedelta(hours=delay)) < start:
                     self.heard_from(contact, replied)
 
     def __getitem__(self, contact: str) -> Standing:

@@ -20,6 +20,7 @@ def find_parents(mails: Sequence[Mail], me: Collection[str]) -> dict[str, Mail]:
     for mail in mails:
         mine = mail.sender in me
         keys = list(_conversations(mail, mail.recipients if mine else (mail.sender,)))
+        wanted: list[Key]
         if mail.kind is Kind.BOUNCE:
             # One that names a mail which we lack must not be pinned on another.
             wanted = [] if mail.parent else [("last to", address) for address in mail.failed]
