@@ -1,0 +1,399 @@
+"""Reading a table as people save it. Text stays text: `cells` gives it a meaning once a node's type is known.
+
+A text file or a sheet first becomes a *grid*: stripped cells indexed by line number, where "" is a blank cell
+and NaN lies past the end of its line.
+"""
+
+import csv
+import gzip
+import io
+import json
+import re
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import batched, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
+
+from doable.data.cells import DECIMAL_MARK, decimal_marks, labels, numbers
+from doable.data.spelling import folded
+from doable.errors import InputError
+
+MAX_BYTES = 500_000_000  # after unpacking
+MAX_CELLS = 100_000_000
+HEADER_ROWS = 100  # how far down a header is looked for
+SAMPLE_ROWS = 1000  # how many rows give evidence of the decimal mark
+
+_SEPARATORS = "\t;|,"  # on a tie the comma loses, since it also turns up in text and numbers
+_TOTAL = re.compile(
+    r"(grand |sub-?)?totals?|sum|average|mean"
+    r"|(gesamt|zwischen)?summe|gesamt(ergebnis)?|totaa?le?|合计|合計|итого"
+)
+_SUBTOTAL = r"(?i)(?:grand total|sub-?total|zwischensumme)\b"
+
+
+def read_table(source: Path | str | pd.DataFrame, wanted: Collection[str]) -> pd.DataFrame:
+    """A table with one row for each record. The `wanted` sources help to find its header and its sheet."""
+    if isinstance(source, pd.DataFrame):
+        return _from_frame(source)
+    path = Path(source).expanduser()
+    # `time.hour` is wanted from the column `time`.
+    names = {folded(name) for whole in wanted for name in (whole, whole.rpartition(".")[0]) if name}
+    try:
+        table = _reader(path)(_contents(path), names)
+        if table.empty:
+            raise InputError("it has no rows of data. Check that the export is complete.")
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except UnicodeDecodeError as error:
+        near = error.object[max(error.start - 20, 0) : error.end + 20]
+        raise InputError(
+            f'{path} is not UTF-8 text, near {repr(near)[1:]}. Save it as "CSV UTF-8".'
+        ) from None
+    except (EOFError, gzip.BadGzipFile, zlib.error, CalamineError, pa.ArrowException) as error:
+        raise InputError(f"{path} is damaged or not what its name says ({error}). Export it again.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from None
+    return table
+
+
+def _reader(path: Path) -> Callable[[bytes, set[str]], pd.DataFrame]:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix not in _FORMATS:
+        raise InputError(f"the name does not tell a known format. Save it as one of {', '.join(_FORMATS)}.")
+    return _FORMATS[suffix]
+
+
+def _contents(path: Path) -> bytes:
+    _limit(path.stat().st_size, MAX_BYTES, "bytes")
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    _limit(len(data), MAX_BYTES, "bytes")
+    return data
+
+
+def _limit(size: int, most: int, unit: str) -> None:
+    if size > most:
+        raise InputError(f"the table holds over {most:,} {unit}, the limit. Keep fewer columns or rows.")
+
+
+def _lines(data: bytes) -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline="")
+
+
+# Formats that name their columns
+
+
+def _from_frame(frame: pd.DataFrame) -> pd.DataFrame:
+    _limit(frame.size, MAX_CELLS, "cells")
+    # A named index, as `set_index` and `groupby` leave, is data.
+    keys = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    table = (frame.reset_index(keys) if keys else frame).reset_index(drop=True)
+    return _with_names(table, [str(name) for name in table.columns], "the header")
+
+
+def _with_names(table: pd.DataFrame, names: Sequence[str], place: str) -> pd.DataFrame:
+    first: dict[str, int] = {}
+    for position, name in enumerate(names):
+        earlier = first.setdefault(name, position)
+        if earlier != position and not table.iloc[:, earlier].equals(table.iloc[:, position]):
+            raise InputError(f"{place} names two different columns {name!r}. Rename or delete one.")
+    return table.iloc[:, list(first.values())].set_axis(list(first), axis="columns")
+
+
+def _read_parquet(data: bytes, wanted: set[str]) -> pd.DataFrame:
+    file = pq.ParquetFile(pa.BufferReader(data))
+    _limit(file.metadata.num_rows * file.metadata.num_columns, MAX_CELLS, "cells")
+    return _from_frame(file.read().to_pandas(integer_object_nulls=True))
+
+
+def _read_json_lines(data: bytes, wanted: set[str]) -> pd.DataFrame:
+    decoder = json.JSONDecoder(object_pairs_hook=_flat_record)
+    records: list[dict[str, Any]] = []
+    keys: set[str] = set()
+    for number, line in enumerate(_lines(data), 1):
+        if not (line := line.strip()):
+            continue
+        try:
+            record = decoder.decode(line)
+            if not isinstance(record, dict):
+                raise ValueError("it is not an object")
+        except (ValueError, RecursionError) as error:
+            cause = error.msg if isinstance(error, json.JSONDecodeError) else error
+            raise InputError(
+                f"line {number}, {line[:60]!r}, cannot be read ({cause}). Write one JSON object on each line."
+            ) from None
+        records.append(record)
+        keys.update(record)
+        _limit(len(records) * len(keys), MAX_CELLS, "cells")
+    # As objects, so that a gap does not turn long ids into floats.
+    return pd.DataFrame(records, dtype=object)
+
+
+def _flat_record(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Nested objects become columns named `outer.inner`."""
+    record = dict(pairs)
+    if dict in map(type, record.values()):
+        nested = [(key, value) for key, value in pairs if isinstance(value, dict)]
+        pairs = [pair for pair in pairs if not isinstance(pair[1], dict)]
+        pairs += [(f"{outer}.{key}", value) for outer, inner in nested for key, value in inner.items()]
+        record = dict(pairs)
+    if len(record) < len(pairs):
+        raise ValueError(f"{Counter(key for key, _ in pairs).most_common(1)[0][0]!r} is given twice")
+    return record
+
+
+# Delimited text
+
+
+def _read_delimited(data: bytes, wanted: set[str]) -> pd.DataFrame:
+    declared = re.fullmatch(r'"?sep=([^"\r\n])"?\1*', _lines(data).readline().rstrip("\r\n"), re.IGNORECASE)
+    separator = declared[1] if declared else max(_SEPARATORS, key=lambda s: _plausibility(data, s, wanted))
+    grid = _text_grid(_rows(data, separator, strict=True))
+    table = _from_grid(grid.iloc[1:] if declared else grid, wanted, can_shift=True)
+    # Where commas part the cells, a bare 1.234 has decimals. Elsewhere it may be a European's thousands.
+    if (mark := _decimal_mark(table)) or separator != ",":
+        table.attrs[DECIMAL_MARK] = mark
+    return table
+
+
+def _rows(data: bytes, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not an empty line, with the number of its first line."""
+    reader = csv.reader(_lines(data), delimiter=separator, skipinitialspace=True, strict=strict)
+    line = 1
+    try:
+        for row in reader:
+            if row:
+                yield line, row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if strict:
+            text = next(islice(_lines(data), line - 1, None)).strip()
+            raise InputError(
+                f"line {line}, {text[:60]!r}, cannot be split into cells ({error}). "
+                'Close each quote at the end of its cell, and write "" for a quote inside one.'
+            ) from None
+
+
+def _plausibility(data: bytes, separator: str, wanted: set[str]) -> tuple[int, float]:
+    """How many wanted names this separator brings out, and how many rows it makes as wide as their header."""
+    rows = [row for _, row in islice(_rows(data, separator, strict=False), HEADER_ROWS)]
+    if not rows:
+        return 0, 0
+    header, *body = rows[_header_position(rows, wanted) :]
+    even = sum(len(row) == len(header) for row in body)
+    return _hits(header, wanted), (1 + even) / len(rows) if len(header) > 1 else 0
+
+
+def _text_grid(rows: Iterable[tuple[int, list[str]]]) -> pd.DataFrame:
+    # Arrow takes the rows in batches, so that millions of Python strings never exist at once.
+    lines: list[int] = []
+    batches, width = [pa.array([], pa.large_list(pa.large_string()))], 0
+    for batch in batched(rows, 500):
+        numbers_of_lines, cells = zip(*batch, strict=True)
+        lines += numbers_of_lines
+        width = max(width, *map(len, cells))
+        _limit(len(lines) * width, MAX_CELLS, "cells")
+        batches.append(pa.array(cells, batches[0].type))
+    joined = pa.concat_arrays(batches)
+    flat, offsets = pc.utf8_trim_whitespace(joined.values), joined.offsets.to_numpy()
+    starts, ends = offsets[:-1], offsets[1:]
+    columns = {i: flat.take(pa.array(starts + i, mask=starts + i >= ends)).to_pandas() for i in range(width)}
+    return pd.DataFrame(columns).set_axis(pd.Index(np.array(lines, dtype=int)))
+
+
+def _decimal_mark(table: pd.DataFrame) -> str | None:
+    sample = table.head(SAMPLE_ROWS)
+    marks = {mark for _, cells in sample.items() for mark in decimal_marks(cells)}
+    return marks.pop() if len(marks) == 1 else None
+
+
+# Spreadsheets
+
+
+def _read_workbook(data: bytes, wanted: set[str]) -> pd.DataFrame:
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(data)) as archive:  # .xls is no archive
+        _limit(sum(member.file_size for member in archive.infolist()), MAX_BYTES, "bytes")
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=True)
+    names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    grids = {name: grid for name in names if len(grid := _sheet_grid(book.get_sheet_by_name(name))) > 1}
+    if not grids:
+        return pd.DataFrame()
+    hits = {name: max(_hits(row, wanted) for row in _top_rows(grid)) for name, grid in grids.items()}
+    best, *rivals = (name for name in hits if hits[name] == max(hits.values()))
+    for rival in rivals:
+        if hits[best] and not grids[rival].equals(grids[best]):
+            raise InputError(f"the sheets {best!r} and {rival!r} both fit the graph. Save one on its own.")
+    try:
+        return _from_grid(grids[best], wanted, can_shift=False)
+    except InputError as error:
+        raise InputError(f"sheet {best!r}, {error}") from None
+
+
+def _sheet_grid(sheet: CalamineSheet) -> pd.DataFrame:
+    if sheet.end is None:
+        return pd.DataFrame()
+    _limit((sheet.end[0] + 1) * (sheet.end[1] + 1), MAX_CELLS, "cells")
+    rows = sheet.to_python(skip_empty_area=False)
+    cells = np.array([[c.strip() if isinstance(c, str) else c for c in row] for row in rows], dtype=object)
+    # A cell merged downwards holds for each of its rows, but is stored in the first.
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        cells[top : bottom + 1, left : left + 1] = cells[top : top + 1, left : left + 1]
+    return pd.DataFrame(cells, index=range(1, len(rows) + 1), dtype=object)
+
+
+# From a grid to a table
+
+
+def _from_grid(grid: pd.DataFrame, wanted: set[str], *, can_shift: bool) -> pd.DataFrame:
+    """`can_shift` says that a stray separator could have moved cells to the wrong column."""
+    grid = grid[_filled(grid).any(axis="columns")]
+    if grid.empty:
+        return pd.DataFrame()
+    top = _top_rows(grid)
+    position = _header_position(top, wanted)
+    header, line = top[position], grid.index[position]
+    body = _without_notes(grid.iloc[position + 1 :], header)
+    body = _without_repeated_headers(body, header)
+    if can_shift:
+        _refuse_ragged_rows(body, header)
+    named = [i for i, name in enumerate(header) if name]
+    table = _with_names(body.iloc[:, named], [header[i] for i in named], f"line {line}")
+    table = table.where(_filled(table)).dropna(how="all")
+    _refuse_totals(table)
+    return table.reset_index(drop=True)
+
+
+def _filled(grid: pd.DataFrame) -> pd.DataFrame:
+    return grid.notna() & (grid != "")
+
+
+def _texts(row: pd.Series) -> list[str]:
+    """A row's cells as text, up to the end of its line."""
+    cells = row.dropna()
+    return [c if isinstance(c, str) else name for c, name in zip(cells, labels(cells), strict=True)]
+
+
+def _top_rows(grid: pd.DataFrame) -> list[list[str]]:
+    return [_texts(row) for _, row in grid.head(HEADER_ROWS).astype(object).iterrows()]
+
+
+def _hits(row: Sequence[str], wanted: set[str]) -> int:
+    return len(wanted.intersection(map(folded, row)))
+
+
+def _header_position(rows: Sequence[Sequence[str]], wanted: set[str]) -> int:
+    """The row with the most wanted names; failing that, the first that is about as full as any."""
+    hits = [_hits(row, wanted) for row in rows]
+    sizes = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    if max(hits) > 1:
+        return hits.index(max(hits))
+    # One name alone may be a word in a title, or a level in the data.
+    if max(sizes) == 1:
+        return hits.index(max(hits))
+    return next(i for i, size in enumerate(sizes) if size > 1 and (hits[i] or size >= max(sizes) - 1))
+
+
+def _without_notes(body: pd.DataFrame, header: Sequence[str]) -> pd.DataFrame:
+    """Drops `#` comments, and the lines of prose that stand alone under a table."""
+    if sum(map(bool, header)) < 2:
+        return body
+    alone = _filled(body).sum(axis="columns") == 1
+    short = body[len(header) - 1].isna()
+    starts = body.loc[alone | short, 0].astype("str")
+    body = body.drop(starts.index[starts.str.match(r"#(?:\s|#|$)")])
+    end = len(body)
+    while end and alone[body.index[end - 1]]:
+        row = body.iloc[end - 1]
+        place, text = next((i, text) for i, text in enumerate(_texts(row)) if text)
+        if not re.search(r"[^\W\d].* |\s[^\W\d]{3}", text) or (body[place] == text).sum() > 1:
+            break
+        end -= 1
+    return body.iloc[:end]
+
+
+def _without_repeated_headers(body: pd.DataFrame, header: Sequence[str]) -> pd.DataFrame:
+    """Exports that were joined end to end repeat their header."""
+    first = next(i for i, name in enumerate(header) if name)
+    names = [name for name in header if name]
+    repeats = []
+    for line, row in body[body[first].isin(names)].iterrows():
+        cells = [text for text in _texts(row) if text]
+        if cells == names:
+            repeats.append(line)
+        elif sorted(cells) == sorted(names) and not all(name.isdigit() for name in names):
+            raise InputError(f"line {line}, {_shown(row)}, is the header in another order. Use one order.")
+    return body.drop(repeats)
+
+
+def _refuse_ragged_rows(body: pd.DataFrame, header: Sequence[str]) -> None:
+    if body.empty:
+        return
+    needed = max(i for i, name in enumerate(header) if name) + 1
+    widths = body.notna().sum(axis="columns")
+    # Separators at the end of every line are harmless. On a few lines they betray a cell that was split.
+    stray = (widths > max(len(header), widths.mode()[0])) | _filled(body.iloc[:, needed:]).any(axis="columns")
+    if (ragged := stray | (widths < needed)).any():
+        line = ragged.idxmax()
+        raise InputError(
+            f"line {line}, {_shown(body.iloc[ragged.argmax()])}, has {widths[line]} cells, but the header "
+            f"names {needed}. Give each row one cell for each name, and quote cells that hold the separator."
+        )
+
+
+def _refuse_totals(table: pd.DataFrame) -> None:
+    if len(table) < 3:
+        return
+    subtotals = np.flatnonzero(table.iloc[:, 0].astype("str").str.match(_SUBTOTAL))
+    ends = [i for i in (0, len(table) - 1) if _is_called_total(table, i)]
+    for position in [*subtotals, *ends, *([-1] if _ends_in_sums(table) else [])]:
+        raise InputError(
+            f"line {table.index[position]}, {_shown(table.iloc[position])}, looks like a row of totals. "
+            "Delete it; if it is a record, move it among the others."
+        )
+
+
+def _is_called_total(table: pd.DataFrame, position: int) -> bool:
+    # A word that other rows hold too is a level, as in "average" or "total".
+    return any(
+        isinstance(cell, str)
+        and _TOTAL.fullmatch(cell.casefold().rstrip(":"))
+        and (table[name] == cell).sum() == 1
+        for name, cell in table.iloc[position].dropna().head(1).items()
+    )
+
+
+def _ends_in_sums(table: pd.DataFrame) -> bool:
+    for name in table.iloc[-1].dropna().index:
+        with suppress(InputError):
+            # A look at the top rules out most columns, without converting them.
+            top = numbers(pd.concat([table[name].iloc[:-1].head(20), table[name].tail(1)]))
+            if top[-1] <= 0 or (top[:-1] > top[-1]).any() or np.nansum(top[:-1]) > top[-1] * 1.001:
+                continue
+            values = numbers(table[name])
+            above = values[:-1]
+            if (above > 0).sum() >= 5 and not (above < 0).any() and np.isclose(np.nansum(above), values[-1]):
+                return True
+    return False
+
+
+def _shown(row: pd.Series) -> str:
+    return repr(" | ".join(_texts(row))[:60])
+
+
+_FORMATS: dict[str, Callable[[bytes, set[str]], pd.DataFrame]] = {
+    **dict.fromkeys([".csv", ".tsv", ".txt"], _read_delimited),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], _read_workbook),
+    **dict.fromkeys([".parquet", ".pq"], _read_parquet),
+    **dict.fromkeys([".jsonl", ".ndjson"], _read_json_lines),
+}
