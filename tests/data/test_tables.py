@@ -69,6 +69,7 @@ SAVED = {
     "quoted": CLEAN.replace("1200.25", ' "$1,200.25"'),
     "other case": CLEAN.replace("ad spend", "Ad_Spend"),
     "notes": CLEAN.replace("007", "# checked, twice\n007") + "\nSource: the shop,,\n",
+    "units": CLEAN.replace("day\n", "day\n,(EUR),-\n"),
     "joined": CLEAN.replace("007", "arm,ad spend,day\n007"),
 }
 

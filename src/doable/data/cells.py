@@ -23,6 +23,7 @@ DECIMAL_MARK = "decimal_mark"
 
 _UNIT = "%|[$€£¥₹₩₽]|(?:US|R|A|C)\\$|USD|EUR|GBP|CHF|JPY|CAD|AUD"
 _SPACE = "[ \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}]"
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－", "0123456789.,-")
 _PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _EITHER_MARK = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 
@@ -78,7 +79,7 @@ def times(column: pd.Series, timezone: str) -> pd.Series:
         moments = moments.tz_convert(zone) if moments.tz else _localize(moments, zone)
     else:
         spellings = _Spellings.of(column).without_missing()
-        moments = _written_times(spellings, zone).take(spellings.codes, allow_fill=True, fill_value=pd.NaT)
+        moments = _written_times(spellings, zone).take(spellings.codes, allow_fill=True, fill_value=np.nan)
     return pd.Series(moments, index=column.index, name=column.name)
 
 
@@ -136,7 +137,7 @@ def _text(cell: object) -> str:
             return str(int(cell))
         case np.datetime64():
             return _text(pd.Timestamp(cell))
-        case datetime() if cell is not pd.NaT:
+        case datetime() if pd.notna(cell):
             dated = cell.tzinfo is None and cell.time() == time()
             return cell.date().isoformat() if dated else cell.isoformat(" ")
         case list() | dict():
@@ -178,6 +179,8 @@ def _written_numbers(spellings: _Spellings) -> NDArray[np.float64]:
 
 def _bare(texts: pd.Series) -> pd.Series:
     """Numbers without units, spaces between thousands, or an accountant's ways to write minus."""
+    if texts.str.contains("[０-９]").any():
+        texts = texts.str.translate(_FULL_WIDTH)
     for pattern, replacement in (
         ("[\N{MINUS SIGN}\N{EN DASH}]", "-"),
         (f"^([(+-]?)(?:{_UNIT}){_SPACE}*", r"\1"),
@@ -270,14 +273,14 @@ def _year_first(spellings: _Spellings) -> pd.Series:
         texts.str.replace(_DAY_AND_MONTH + ".*", group, regex=True).where(unordered, "0")
         for group in (r"\1", r"\2", r"\3")
     )
-    first, second = (part.astype("int64[pyarrow]").astype(int) for part in (first, second))
-    day_first, month_first = first > 12, second > 12
+    one, two = (part.astype("int64[pyarrow]").astype(int) for part in (first, second))
+    day_first, month_first = one > 12, two > 12
     if day_first.any():
         example = spellings.first(day_first)
         spellings.refuse(month_first, f"cannot be read with the day first, as {example!r} is. {_WRITE_ISO}")
     elif not month_first.any():
         # Those who write dates with dots put the day first.
-        spellings.refuse((first != second) & (mark != "."), f"could be day/month or month/day. {_WRITE_ISO}")
+        spellings.refuse((one != two) & (mark != "."), f"could be day/month or month/day. {_WRITE_ISO}")
     ordered = texts.str.replace(
         _DAY_AND_MONTH, r"\4-\1-\3 " if month_first.any() else r"\4-\3-\1 ", regex=True
     )

@@ -206,7 +206,7 @@ def _text_grid(rows: Iterable[tuple[int, list[str]]]) -> pd.DataFrame:
         _limit(len(lines) * width, MAX_CELLS, "cells")
         batches.append(pa.array(cells, batches[0].type))
     joined = pa.concat_arrays(batches)
-    flat, offsets = pc.utf8_trim_whitespace(joined.values), joined.offsets.to_numpy()
+    flat, offsets = pc.utf8_trim_whitespace(pc.utf8_rtrim(joined.values, "\0")), joined.offsets.to_numpy()
     starts, ends = offsets[:-1], offsets[1:]
     columns = {i: flat.take(pa.array(starts + i, mask=starts + i >= ends)).to_pandas() for i in range(width)}
     return pd.DataFrame(columns).set_axis(pd.Index(np.array(lines, dtype=int)))
@@ -224,9 +224,10 @@ def _decimal_mark(table: pd.DataFrame) -> str | None:
 def _read_workbook(data: bytes, wanted: set[str]) -> pd.DataFrame:
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(data)) as archive:  # .xls is no archive
         _limit(sum(member.file_size for member in archive.infolist()), MAX_BYTES, "bytes")
-    book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=True)
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    grids = {name: grid for name in names if len(grid := _sheet_grid(book.get_sheet_by_name(name))) > 1}
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=True) for name in names)
+    grids = {sheet.name: grid for sheet in sheets if len(grid := _sheet_grid(sheet)) > 1}
     if not grids:
         return pd.DataFrame()
     hits = {name: max(_hits(row, wanted) for row in _top_rows(grid)) for name, grid in grids.items()}
@@ -270,6 +271,7 @@ def _from_grid(grid: pd.DataFrame, wanted: set[str], *, can_shift: bool) -> pd.D
     named = [i for i, name in enumerate(header) if name]
     table = _with_names(body.iloc[:, named], [header[i] for i in named], f"line {line}")
     table = table.where(_filled(table)).dropna(how="all")
+    table = _without_units(table)
     _refuse_totals(table)
     return table.reset_index(drop=True)
 
@@ -336,6 +338,12 @@ def _without_repeated_headers(body: pd.DataFrame, header: Sequence[str]) -> pd.D
     return body.drop(repeats)
 
 
+def _without_units(table: pd.DataFrame) -> pd.DataFrame:
+    """Drops a row under the header that holds only units, such as `(kg)`, `[s]` or `-`."""
+    cells = pd.Series(table.head(1).to_numpy().ravel()).dropna().astype("str")
+    return table.iloc[1:] if len(cells) > 1 and cells.str.fullmatch(r"[(\[]\D+[)\]]|-+").all() else table
+
+
 def _refuse_ragged_rows(body: pd.DataFrame, header: Sequence[str]) -> None:
     if body.empty:
         return
@@ -344,7 +352,7 @@ def _refuse_ragged_rows(body: pd.DataFrame, header: Sequence[str]) -> None:
     # Separators at the end of every line are harmless. On a few lines they betray a cell that was split.
     stray = (widths > max(len(header), widths.mode()[0])) | _filled(body.iloc[:, needed:]).any(axis="columns")
     if (ragged := stray | (widths < needed)).any():
-        line = ragged.idxmax()
+        line = body.index[ragged.argmax()]
         raise InputError(
             f"line {line}, {_shown(body.iloc[ragged.argmax()])}, has {widths[line]} cells, but the header "
             f"names {needed}. Give each row one cell for each name, and quote cells that hold the separator."
@@ -393,7 +401,7 @@ def _shown(row: pd.Series) -> str:
 
 _FORMATS: dict[str, Callable[[bytes, set[str]], pd.DataFrame]] = {
     **dict.fromkeys([".csv", ".tsv", ".txt"], _read_delimited),
-    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], _read_workbook),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls"], _read_workbook),
     **dict.fromkeys([".parquet", ".pq"], _read_parquet),
     **dict.fromkeys([".jsonl", ".ndjson"], _read_json_lines),
 }
