@@ -149,6 +149,11 @@ def test_the_sheet_that_fits_is_read(read_sheets):
     assert table.to_dict("list") == {"arm": ["a", "a"], "ad spend": [1.234, 2], "0": [1, 1]}
 
 
+def test_numbers_stored_as_text_follow_the_other_text_of_their_sheet(read_sheets):
+    table = read_sheets(data=[["x", "y", "z"], ["2.000", "0,5", 1.5], [1.234, "1", 2]])
+    assert numbers(table["x"]).tolist() == [2000, 1.234]
+
+
 def test_two_sheets_that_fit_are_refused(read_sheets):
     with pytest.raises(InputError, match="'may' and 'june'"):
         read_sheets(may=[["arm", "day"], ["a", 1]], june=[["arm", "day"], ["b", 2]])

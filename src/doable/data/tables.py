@@ -213,7 +213,8 @@ def _text_grid(rows: Iterable[tuple[int, list[str]]]) -> pd.DataFrame:
 
 
 def _decimal_mark(table: pd.DataFrame) -> str | None:
-    sample = table.head(SAMPLE_ROWS)
+    # Only text is evidence: a sheet's true numbers have no spelling.
+    sample = table.head(SAMPLE_ROWS).map(lambda cell: cell if isinstance(cell, str) else "")
     marks = {mark for _, cells in sample.items() for mark in decimal_marks(cells)}
     return marks.pop() if len(marks) == 1 else None
 
@@ -236,9 +237,11 @@ def _read_workbook(data: bytes, wanted: set[str]) -> pd.DataFrame:
         if hits[best] and not grids[rival].equals(grids[best]):
             raise InputError(f"the sheets {best!r} and {rival!r} both fit the graph. Save one on its own.")
     try:
-        return _from_grid(grids[best], wanted, can_shift=False)
+        table = _from_grid(grids[best], wanted, can_shift=False)
     except InputError as error:
         raise InputError(f"sheet {best!r}, {error}") from None
+    table.attrs[DECIMAL_MARK] = _decimal_mark(table)
+    return table
 
 
 def _sheet_grid(sheet: CalamineSheet) -> pd.DataFrame:
@@ -352,7 +355,7 @@ def _refuse_ragged_rows(body: pd.DataFrame, header: Sequence[str]) -> None:
     # Separators at the end of every line are harmless. On a few lines they betray a cell that was split.
     stray = (widths > max(len(header), widths.mode()[0])) | _filled(body.iloc[:, needed:]).any(axis="columns")
     if (ragged := stray | (widths < needed)).any():
-        line = body.index[ragged.argmax()]
+        line = body.index[int(ragged.argmax())]
         raise InputError(
             f"line {line}, {_shown(body.iloc[ragged.argmax()])}, has {widths[line]} cells, but the header "
             f"names {needed}. Give each row one cell for each name, and quote cells that hold the separator."
