@@ -15,10 +15,11 @@ from doable.backfill.readers import reader_for
 from doable.data.config import Config, time_zone
 from doable.data.workspace import Workspace
 from doable.errors import InputError
+from doable.results import Result, Table, shown
 
 
-@dataclass(frozen=True)
-class Backfilled:
+@dataclass(frozen=True, repr=False)
+class Backfilled(Result):
     added: int
     updated: int
     unchanged: int
@@ -28,6 +29,12 @@ class Backfilled:
     me: tuple[str, ...]
     timezone: str
     warnings: tuple[str, ...]
+
+    def blocks(self) -> Iterator[str | Table]:
+        yield f"Added {self.added:,} events, updated {self.updated:,} and left {self.unchanged:,} as they were."
+        yield f"{self.replied:,} got a reply, and {self.pending:,} are pending. You are {shown(self.me)}, in {self.timezone}."
+        if self.skipped:
+            yield f"Skipped: {', '.join(f'{count:,} {reason}' for reason, count in self.skipped.items())}."
 
 
 def backfill(

@@ -1,9 +1,7 @@
 """The folder that holds one person's config, log, graphs and estimates."""
 
 import os
-import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources import files
@@ -13,6 +11,7 @@ from typing import Self
 from filelock import FileLock
 
 from doable.data.config import Config
+from doable.data.files import replace_text, write_new
 from doable.data.journal import Journal
 from doable.data.log import ActionLog
 from doable.data.yaml_edit import with_key
@@ -58,10 +57,10 @@ class Workspace:
             present = self.graphs()
             for graph in (files("doable_assets") / "models").iterdir():
                 if graph.name.endswith(".yaml") and Path(graph.name).stem not in present:
-                    _write_new(self.root / "graphs" / graph.name, graph.read_bytes())
-            _write_new(self._journal.path, b"")
-            _write_new(self.audit_path, b"")
-            _write_new(self.config_path, NEW_CONFIG.encode())
+                    write_new(self.root / "graphs" / graph.name, graph.read_bytes())
+            write_new(self._journal.path, b"")
+            write_new(self.audit_path, b"")
+            write_new(self.config_path, NEW_CONFIG.encode())
         except OSError as error:
             raise InputError(
                 f"Cannot make a workspace at {self.root}: {error.strerror}. Name another with --workspace."
@@ -95,7 +94,7 @@ class Workspace:
                     text = path.read_text(encoding="utf-8-sig")
                     for key, value in changes.items():
                         text = with_key(text, key, value)
-                    _replace(path.resolve(), text)
+                    replace_text(path.resolve(), text)
         except UnicodeDecodeError:
             raise InputError(f"Cannot update {path}: it is not UTF-8. Save it as UTF-8.") from None
         except OSError as error:
@@ -136,18 +135,3 @@ class Workspace:
         if domain in ("", "..") or Path(domain).name != domain:
             raise InputError(f"{domain!r} is not a domain. Give a graph's name, such as 'email', not a path.")
         return self.root / "estimates" / domain
-
-
-def _write_new(path: Path, content: bytes) -> None:
-    with suppress(FileExistsError), path.open("xb") as file:
-        file.write(content)
-
-
-def _replace(path: Path, text: str) -> None:
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft") as folder:
-        draft = Path(folder) / path.name
-        with draft.open("w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)

@@ -1,0 +1,1 @@
+"""What is assumed: the causal graph, its validation, and what it lets us know."""

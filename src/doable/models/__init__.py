@@ -1,0 +1,1 @@
+"""Families, terms, the PyMC model, sampling and the stored posterior."""

@@ -1,19 +1,15 @@
 """One module per format, each a `Reader`. To add a format, add its module."""
 
-from importlib import import_module
 from pathlib import Path
-from pkgutil import iter_modules
 from typing import cast
 
 from doable.backfill.contract import Reader
+from doable.discovery import members
 from doable.errors import InputError, did_you_mean
 
 
 def reader_for(path: Path, format: str | None = None) -> Reader:
-    readers = {
-        module.name: cast(Reader, import_module(f"{__name__}.{module.name}"))
-        for module in iter_modules(__path__)
-    }
+    readers = {module.__name__.rpartition(".")[2]: cast(Reader, module) for module in members(__name__)}
     if format is not None and format not in readers:
         raise InputError(f"There is no format {format!r}. {did_you_mean(format, readers)}")
     if not path.exists():

@@ -1,0 +1,175 @@
+"""The commands that ask a fit a question."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from doable.cli.options import Data, Do, Domain, Event, Given, Level, Observed, Outcome, Quantile, Want
+from doable.cli.shell import command
+
+if TYPE_CHECKING:
+    from doable.results import Result
+    from doable.workbench import Workbench
+
+
+@command
+def predict(
+    bench: "Workbench",
+    domain: Domain,
+    outcome: Outcome,
+    do: Do = None,
+    given: Given = None,
+    quantile: Quantile = None,
+    level: Level = 0.95,
+    seed: int = 0,
+) -> "Result":
+    """What happens if I do this?
+
+    Example: doable predict email --outcome reply_received --do send_time=morning --given contact=bo@example.org
+    """
+    return bench.predict(domain, outcome, do=do, given=given, quantile=quantile, level=level, seed=seed)
+
+
+@command
+def effect(
+    bench: "Workbench",
+    domain: Domain,
+    treatment: Annotated[list[str], Option(help="The node to set. Repeat it for a joint intervention.")],
+    outcome: Outcome,
+    values: Annotated[
+        str | None,
+        Option(help="A,B,...: each is compared with the last. X+1,X is a shift; A1&B1,A0&B0 is joint."),
+    ] = None,
+    given: Given = None,
+    do: Do = None,
+    by: Annotated[str | None, Option(help="Give the effect in each level or group of this node.")] = None,
+    through: Annotated[
+        list[str] | None, Option(help="Split off the part that runs through this mediator. Repeatable.")
+    ] = None,
+    ratio: Annotated[bool, Option("--ratio", help="Give ratios instead of differences.")] = False,
+    quantile: Quantile = None,
+    level: Level = 0.95,
+    seed: int = 0,
+) -> "Result":
+    """Compare interventions, beside the naive difference.
+
+    Example: doable effect email --treatment send_time --outcome reply_received --values morning,evening
+    """
+    return bench.effect(
+        domain,
+        treatment,
+        outcome,
+        values,
+        given=given,
+        do=do,
+        by=by,
+        through=through or (),
+        ratio=ratio,
+        quantile=quantile,
+        level=level,
+        seed=seed,
+    )
+
+
+@command
+def curve(
+    bench: "Workbench",
+    domain: Domain,
+    treatment: Annotated[str, Option(help="The node to set.")],
+    outcome: Outcome,
+    values: Annotated[str | None, Option(help="The doses. By default, a grid over the data.")] = None,
+    given: Given = None,
+    do: Do = None,
+    quantile: Quantile = None,
+    level: Level = 0.95,
+    seed: int = 0,
+) -> "Result":
+    """The outcome at each dose of a treatment.
+
+    Example: doable curve email --treatment followup_count --outcome reply_received --values 0,1,2,3
+    """
+    return bench.curve(
+        domain, treatment, outcome, values, given=given, do=do, quantile=quantile, level=level, seed=seed
+    )
+
+
+@command
+def decide(
+    bench: "Workbench",
+    domain: Domain,
+    action: Annotated[str, Option(help="The action's name, as the log and the protected list spell it.")],
+    given: Given = None,
+    option: Annotated[
+        list[str] | None,
+        Option(metavar="K=V[,K=V]", help="A way to act. Repeatable. By default, each level of each knob."),
+    ] = None,
+    level: Level = 0.95,
+    seed: int = 0,
+) -> "Result":
+    """Should I? Exits 0 to act, 10 to escalate and 11 to refuse.
+
+    Example: doable decide email --action send_followup --given contact=bo@example.org --option send_time=morning --option send_time=evening
+    """
+    return bench.decide(domain, action, given=given, options=option or (), level=level, seed=seed)
+
+
+@command
+def counterfactual(
+    bench: "Workbench",
+    domain: Domain,
+    outcome: Outcome,
+    event: Event = None,
+    do: Do = None,
+    observed: Observed = None,
+    level: Level = 0.95,
+    seed: int = 0,
+) -> "Result":
+    """What would have happened to one unit, had I done this?
+
+    Example: doable counterfactual email 3f2a --do send_time=morning --outcome reply_received
+    """
+    return bench.counterfactual(
+        domain, event, outcome=outcome, do=do, observed=observed, level=level, seed=seed
+    )
+
+
+@command
+def trace(
+    bench: "Workbench",
+    domain: Domain,
+    want: Want,
+    event: Event = None,
+    observed: Observed = None,
+    level: Level = 0.95,
+    seed: int = 0,
+) -> "Result":
+    """Why did it fail, and what could have saved it? By default, the log's latest failure.
+
+    Example: doable trace email --want reply_received=true
+    """
+    return bench.trace(domain, event, want=want, observed=observed, level=level, seed=seed)
+
+
+@command
+def causes(
+    bench: "Workbench",
+    domain: Domain,
+    want: Want,
+    period: Annotated[
+        str, Option(metavar="START..END", help="Either end may be left open. The end is not included.")
+    ] = "..",
+    versus: Annotated[
+        str | None, Option(metavar="START..END", help="Explain the change in the rate since this period.")
+    ] = None,
+    data: Data = None,
+    time: Annotated[str, Option(help="The column that dates the rows.")] = "time",
+    level: Level = 0.95,
+    seed: int = 0,
+) -> "Result":
+    """Sum up the causes of a period's failures, or say what changed between two periods.
+
+    Example: doable causes email --want reply_received=true --period 2026-07-01.. --versus ..2026-07-01
+    """
+    return bench.causes(
+        domain, want=want, period=period, versus=versus, data=data, time=time, level=level, seed=seed
+    )

@@ -1,0 +1,60 @@
+"""The shorthands that the command line and `Workbench` share."""
+
+import csv
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import PurePath
+from typing import Any
+
+from doable.errors import InputError
+from doable.models.dataset import Dataset
+from doable.models.families.base import Value
+from doable.queries.effects import usual_values
+from doable.queries.statements import Change, Do, Settings, pairs
+
+type Values = str | Iterable[Value | tuple[Value, ...]] | None
+
+
+def listed(one_or_many: Any) -> list[Any]:
+    return [one_or_many] if isinstance(one_or_many, str | PurePath) else list(one_or_many)
+
+
+def split(values: Values) -> list[Any]:
+    """`a,b`. A value with a comma of its own goes in double quotes."""
+    if isinstance(values, str):
+        return next(csv.reader([values.replace("\n", " ")], skipinitialspace=True))
+    return [] if values is None else list(values)
+
+
+def arms(data: Dataset, treatments: list[str], values: Values) -> list[Do]:
+    """With several treatments, each arm is a tuple, or its values joined by `&`."""
+    if len(set(treatments)) < max(len(treatments), 1):
+        raise InputError("Name each treatment once, as in --treatment send_time.")
+    each = split(values)
+    if len(treatments) == 1:
+        return [
+            {treatments[0]: Change.parse(data, treatments[0], value)}
+            for value in each or usual_values(data, treatments[0])
+        ]
+    tuples = [value.split("&") if isinstance(value, str) else value for value in each]
+    if not tuples or any(not isinstance(arm, list | tuple) or len(arm) != len(treatments) for arm in tuples):
+        raise InputError(
+            f"Each arm needs a value for each of {', '.join(treatments)}, as in --values 'a1&b1,a0&b0'."
+        )
+    return [
+        {name: Change.parse(data, name, value) for name, value in zip(treatments, arm, strict=True)}
+        for arm in tuples
+    ]
+
+
+def option(settings: Settings) -> Settings:
+    """`a=1,b=2`. A comma parts two settings only where a name and an equals sign follow it."""
+    return re.split(r",(?=[^,=]+=)", settings) if isinstance(settings, str) else settings
+
+
+def wanted(want: str | Mapping[str, Value]) -> str:
+    if isinstance(want, str):
+        return want
+    if len(want) != 1:
+        raise InputError(f"Want one outcome, got {len(want)}.")
+    return "{}={}".format(*next(pairs(want)))

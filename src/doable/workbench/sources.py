@@ -1,0 +1,137 @@
+"""Where a domain's graph and rows come from: the workspace's files, its log, or a table."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from doable.data.events import event_frame
+from doable.data.workspace import Workspace
+from doable.errors import InputError, did_you_mean
+from doable.graph.schema import Graph
+from doable.models.dataset import Dataset
+from doable.models.fit import Fit
+from doable.queries.periods import Rows
+from doable.queries.statements import Outcome, Settings
+from doable.queries.units import Unit
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+type Table = Path | str | pd.DataFrame
+
+
+def graph(path: Path) -> Graph:
+    return _graph(path, path.read_bytes() if path.is_file() and path.stat().st_size < 10**6 else None)
+
+
+@lru_cache(maxsize=16)
+def _graph(path: Path, content: bytes | None) -> Graph:
+    """Parsed again only when the file's content changes."""
+    return Graph.load(path)
+
+
+def dataset(workspace: Workspace, domain: str, declared: Graph, table: "Table | None") -> Dataset:
+    from doable.models.encoding import encode
+
+    return encode(declared, _rows(workspace, domain, declared, table), _zone(workspace), is_log=table is None)
+
+
+def unit(
+    workspace: Workspace,
+    domain: str,
+    data: Dataset,
+    event: str | None,
+    observed: Settings,
+    failing: Outcome | None = None,
+) -> tuple[str | None, Unit]:
+    """The event's id and its unit. With neither an event nor observations, the latest that failed."""
+    if event is None and observed:
+        return None, Unit(data).observing(observed)
+    if event is None and not (failing and data.actions):
+        raise InputError("Say which unit: give an event's id, or its values as --observed NAME=VALUE.")
+    if event is None:
+        assert failing
+        event = _latest_failure(workspace, domain, data, failing)
+    found = workspace.log.find(domain, event)
+    logged = Unit.from_row(data, event_frame([found]), _zone(workspace)).observing(observed)
+    if failing and failing.name not in logged.values:
+        raise InputError(
+            f"Event {found.id} has no {failing.name}: its outcome is {found.outcome}, which is not a failure. Choose a settled one."
+        )
+    return found.id, logged
+
+
+def periods(
+    workspace: Workspace,
+    domain: str,
+    fit: Fit,
+    want: Outcome,
+    table: "Table | None",
+    time: str,
+    spans: Sequence[str],
+) -> list[Rows]:
+    from doable.models.encoding import recode
+
+    rows, zone = _rows(workspace, domain, fit.data.declared, table, also=time), _zone(workspace)
+    return [Rows.of(fit, want, *recode(fit.data, _during(rows, time, span, zone), zone)) for span in spans]
+
+
+def _rows(
+    workspace: Workspace, domain: str, declared: Graph, table: "Table | None", also: str | None = None
+) -> "pd.DataFrame":
+    if table is not None:
+        from doable.data.tables import read_table
+        from doable.models.encoding import sources
+
+        return read_table(table, [*sources(declared), *([also] if also else [])])
+    if not (events := workspace.log.events(domain)):
+        raise InputError(
+            f"The log has no {domain} events. Run `doable backfill PATH`, or give a table with --data."
+        )
+    return event_frame(events)
+
+
+def _zone(workspace: Workspace) -> str:
+    return workspace.config().timezone or "UTC"
+
+
+def _latest_failure(workspace: Workspace, domain: str, data: Dataset, want: Outcome) -> str:
+    from doable.models.encoding import recode
+
+    rows = _rows(workspace, domain, data.declared, None)
+    values = recode(data, rows, _zone(workspace))[1]
+    gate = data.graph.nodes[want.name].when
+    failed = np.flatnonzero(want.measure(values[want.name], values[gate] != 0 if gate else np.ones(1)) == 0)
+    if not len(failed):
+        raise InputError(
+            f"No {domain} event in the log missed {want.condition or want.name}, so there is nothing to trace."
+        )
+    return str(rows["id"].iloc[failed[-1]])
+
+
+def _during(rows: "pd.DataFrame", time: str, span: str, zone: str) -> "pd.DataFrame":
+    import pandas as pd
+
+    from doable.data import cells
+    from doable.data.columns import column
+
+    start, dots, end = (part.strip() for part in span.partition(".."))
+    if not dots:
+        raise InputError(
+            f"Cannot read the period {span!r}. Write it as START..END, such as 2026-01-01..2026-04-01."
+        )
+    if not start and not end:
+        return rows
+    if (found := column(rows, time, zone)) is None:
+        raise InputError(
+            f"The rows have no column {time!r} to place them in time. {did_you_mean(time, rows.columns)} Name it with --time."
+        )
+    times, limits = (
+        cells.times(found, zone),
+        cells.times(pd.Series([start or None, end or None], name="the period"), zone),
+    )
+    inside: pd.Series[bool] = times.notna() & ~(times < limits[0]) & ~(times >= limits[1])
+    return rows[inside].reset_index(drop=True)
