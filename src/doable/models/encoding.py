@@ -87,7 +87,7 @@ def encode(graph: Graph, table: pd.DataFrame, timezone: str, *, is_log: bool = F
         values=kept,
         censored={name: flags for name, flags in censored.items() if name in kept},
         actions={str(action): np.asarray(rows, dtype=float) for action, rows in actions.items()},
-        notes=(*_left_out(absent, constants), *notes),
+        notes=(*_left_out(absent, constants), *notes, *_thin(reduced, kept, families)),
     )
 
 
@@ -215,3 +215,16 @@ def _left_out(absent: list[str], constants: dict[str, float]) -> Iterator[str]:
         yield f"Not in the data: {', '.join(absent)}. Their parents are wired to their children."
     if constants:
         yield f"The same in every row, so left out: {', '.join(constants)}."
+
+
+def _thin(graph: Graph, values: Values, families: dict[str, Family]) -> Iterator[str]:
+    """Parents that say almost nothing, or nothing that another does not."""
+    parents = dict.fromkeys(p for node in graph.nodes.values() for p in node.parents if p in families)
+    for name in parents:
+        counts = np.unique(values[name][~np.isnan(values[name])], return_counts=True)[1]
+        if (others := counts.sum() - counts.max()) < min(5, counts.sum() / 20):
+            yield f"{name} has the same value in all but {others} rows, so its own effect can hardly be known."
+    ordered = {name: values[name][:5000] for name in parents if families[name].ordered}
+    alike = pd.DataFrame(ordered).corr(min_periods=20).abs() > 0.9999
+    for a, b in zip(*np.nonzero(np.triu(alike, 1)), strict=True):
+        yield f"{alike.index[a]} and {alike.index[b]} are copies of each other, so their effects cannot be told apart."

@@ -20,7 +20,7 @@ def joint_model(fit: Fit) -> pm.Model:
     data, values = fit.data, fit.data.completed(0)
     with pm.Model(coords={ROW: np.arange(data.length)}) as model:
         nodes = {
-            name: pm.Data(storable(name), values[name].astype(int), dims=ROW)
+            name: pm.Data(storable(name), values[name].astype(int), dims=(ROW,))
             for name in data.groups
             if name in values
         }
@@ -32,7 +32,7 @@ def joint_model(fit: Fit) -> pm.Model:
             observed = np.nan_to_num(values[name]).astype("int64" if family.discrete else "float64")
             if family.native and gate is None and counted.all():
                 nodes[name] = model.register_rv(
-                    family.distribution(pm, eta, spread), storable(name), observed=observed, dims=ROW
+                    family.distribution(pm, eta, spread), storable(name), observed=observed, dims=(ROW,)
                 )
             else:
                 censored = data.is_censored(name) & (values[name] == data.values[name])
@@ -46,7 +46,7 @@ def joint_model(fit: Fit) -> pm.Model:
                     dist=partial(_draw, family),
                     logp=partial(_log_likelihood, family),
                     observed=observed,
-                    dims=ROW,
+                    dims=(ROW,),
                 )
     return model
 

@@ -168,7 +168,11 @@ class Mechanism:
         parts: list[Array] = []
         shared: list[tuple[Array, Array]] = []
         for term in terms:
-            columns, coefficients = term.columns(values), self.coefficients(term, draws)
+            coefficients = self.coefficients(term, draws)
+            if not term.group and len(term.bases) == 1 and (x := values[term.bases[0].node]).ndim == 2:
+                parts.append(np.moveaxis(term.bases[0].combined(x, coefficients[:, 0]), -1, 0))
+                continue
+            columns = term.columns(values)
             if term.group:
                 parts.append(_by_group(coefficients, values[term.group].astype(int), columns))
             elif columns.ndim == 3:
@@ -176,7 +180,7 @@ class Mechanism:
             else:
                 shared.append((columns, coefficients[:, 0]))
         if shared:  # one product of matrices serves all the terms whose columns are the same in every draw
-            units = max(len(columns) for columns, _ in shared)
+            (units,) = np.broadcast_shapes(*(columns.shape[:1] for columns, _ in shared))
             design = np.hstack([np.broadcast_to(columns, (units, columns.shape[1])) for columns, _ in shared])
             parts.append(
                 np.concatenate([weights for _, weights in shared], axis=1).transpose(2, 0, 1) @ design.T

@@ -45,6 +45,7 @@ def posterior_tree(fit: Fit) -> "xr.DataTree":
 
 
 def save(fit: Fit, path: Path) -> None:
+    import h5netcdf
     import xarray as xr
 
     arrays: list[Array] = []
@@ -52,14 +53,16 @@ def save(fit: Fit, path: Path) -> None:
         {"data": fit.data, "mechanisms": fit.mechanisms, "health": fit.health, "count": fit.count}, arrays
     )
     tree = posterior_tree(fit)
-    tree.attrs["doable_format"] = FORMAT_VERSION
     tree["model"] = xr.Dataset(
         {
             "description": ("byte", np.frombuffer(json.dumps(description).encode(), dtype=np.uint8)),
             "numbers": ("number", np.concatenate([array.ravel() for array in arrays], dtype=float)),
         }
     )
-    tree.to_netcdf(path, engine="h5netcdf")
+    with h5netcdf.File(path, "w", alignment_interval=64) as file:  # so that mapped arrays are aligned
+        file.attrs["doable_format"] = FORMAT_VERSION
+        for name, group in tree.children.items():
+            group.to_dataset().dump_to_store(xr.backends.H5NetCDFStore(file.create_group(name)))
 
 
 def load(path: Path) -> Fit:

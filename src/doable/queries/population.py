@@ -69,14 +69,11 @@ class Population:
         for outer in outers:
             if code is None and outer in self.known:
                 code = position(f"{self.data.groups[outer][self.known[outer]]}/{label}", labels)
-        if code is None and (within := next((own for own in labels if own.endswith(f"/{label}")), None)):
-            if (
-                self.data.declared.nodes[name].parents
-                and not self.given.keys() & self.data.declared.nodes[name].parents
-            ):
-                raise InputError(
-                    f"Several groups hold a {name} named {label!r}. Write it in full, as in {within!r}."
-                )
+        namesakes = [own for own in labels if outers and own.endswith(f"/{label}")]
+        if code is None and namesakes and not self.given.keys() & outers:
+            raise InputError(
+                f"Several groups may hold a {name} named {label!r}. Write it in full, as in {namesakes[0]!r}."
+            )
         if name in self.known:
             raise InputError(f"{name!r} is given twice. Keep one value.")
         if code is not None:

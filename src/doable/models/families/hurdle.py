@@ -111,14 +111,14 @@ class Hurdle(Family):
     def log_density(self, y: Array, eta: Array, spread: Array) -> Array:
         zero, inner, one = self._masses(eta)
         inside = (y > 0) & (y < self.bounds[1])
-        density = self.law.frozen(eta[0], spread[0]).logpdf(np.where(inside, y, 0.5))
+        density = self.law.evaluate("logpdf", np.where(inside, y, 0.5), eta[0], spread[0])
         mass = np.where(inside, inner, np.where(y == 0, zero, one))
         return np.asarray(np.log(np.maximum(mass, 1e-300)) + np.where(inside, density, 0))
 
     def cdf(self, y: Array, eta: Array, spread: Array) -> Array:
         zero, inner, one = self._masses(eta)
         return np.asarray(
-            zero * (y >= 0) + inner * self.law.frozen(eta[0], spread[0]).cdf(y) + one * (y >= 1)
+            zero * (y >= 0) + inner * self.law.evaluate("cdf", y, eta[0], spread[0]) + one * (y >= 1)
         )
 
     def below(self, y: Array, eta: Array, spread: Array) -> Array:

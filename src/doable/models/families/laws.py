@@ -8,6 +8,8 @@ import numpy as np
 from doable.arrays import Array, Tensor, sigmoid
 from doable.models.families.numerics import capped_exp, scipy, tabulated
 
+type InScipy = tuple[Any, tuple[Array | int, ...]]
+
 
 class Law(ABC):
     spread: ClassVar[tuple[str, float]]
@@ -17,8 +19,12 @@ class Law(ABC):
     def distribution(self, pm: Any, eta: Tensor, spread: Tensor) -> Tensor: ...
 
     @abstractmethod
-    def frozen(self, eta: Array, spread: Array) -> Any:
-        """The same law in SciPy."""
+    def in_scipy(self, eta: Array, spread: Array) -> InScipy:
+        """The same law as a SciPy distribution and its arguments. Freezing it would cost a millisecond."""
+
+    def evaluate(self, method: str, x: Array, eta: Array, spread: Array) -> Array:
+        law, arguments = self.in_scipy(eta, spread)
+        return np.asarray(getattr(law, method)(x, *arguments))
 
     def mean(self, eta: Array) -> Array:
         return capped_exp(eta)
@@ -27,7 +33,10 @@ class Law(ABC):
         return np.asarray(np.log(np.maximum(y, 1e-300)))
 
     def quantile(self, u: Array, eta: Array, spread: Array) -> Array:
-        return self.mean(tabulated(lambda p, *where: self.link(self.frozen(*where).ppf(p)), u, eta, spread))
+        return self.mean(tabulated(self._linked_quantile, u, eta, spread))
+
+    def _linked_quantile(self, u: Array, eta: Array, spread: Array) -> Array:
+        return self.link(self.evaluate("ppf", u, eta, spread))
 
 
 class Gamma(Law):
@@ -36,8 +45,8 @@ class Gamma(Law):
     def distribution(self, pm: Any, eta: Tensor, spread: Tensor) -> Tensor:
         return pm.Gamma.dist(alpha=spread**-2, beta=pm.math.exp(-eta) / spread**2)
 
-    def frozen(self, eta: Array, spread: Array) -> Any:
-        return scipy.stats.gamma(spread**-2, scale=self.mean(eta) * spread**2)
+    def in_scipy(self, eta: Array, spread: Array) -> InScipy:
+        return scipy.stats.gamma, (spread**-2, 0, self.mean(eta) * spread**2)
 
 
 class LogNormal(Law):
@@ -46,8 +55,8 @@ class LogNormal(Law):
     def distribution(self, pm: Any, eta: Tensor, spread: Tensor) -> Tensor:
         return pm.LogNormal.dist(eta - spread**2 / 2, spread)
 
-    def frozen(self, eta: Array, spread: Array) -> Any:
-        return scipy.stats.lognorm(spread, scale=self.mean(eta - spread**2 / 2))
+    def in_scipy(self, eta: Array, spread: Array) -> InScipy:
+        return scipy.stats.lognorm, (spread, 0, self.mean(eta - spread**2 / 2))
 
 
 class Weibull(Law):
@@ -56,8 +65,8 @@ class Weibull(Law):
     def distribution(self, pm: Any, eta: Tensor, spread: Tensor) -> Tensor:
         return pm.Weibull.dist(1 / spread, pm.math.exp(eta - pm.math.gammaln(1 + spread)))
 
-    def frozen(self, eta: Array, spread: Array) -> Any:
-        return scipy.stats.weibull_min(1 / spread, scale=self.mean(eta - scipy.special.gammaln(1 + spread)))
+    def in_scipy(self, eta: Array, spread: Array) -> InScipy:
+        return scipy.stats.weibull_min, (1 / spread, 0, self.mean(eta - scipy.special.gammaln(1 + spread)))
 
 
 class Beta(Law):
@@ -66,8 +75,8 @@ class Beta(Law):
     def distribution(self, pm: Any, eta: Tensor, spread: Tensor) -> Tensor:
         return pm.Beta.dist(pm.math.sigmoid(eta) / spread, pm.math.sigmoid(-eta) / spread)
 
-    def frozen(self, eta: Array, spread: Array) -> Any:
-        return scipy.stats.beta(sigmoid(eta) / spread, sigmoid(-eta) / spread)
+    def in_scipy(self, eta: Array, spread: Array) -> InScipy:
+        return scipy.stats.beta, (sigmoid(eta) / spread, sigmoid(-eta) / spread)
 
     def mean(self, eta: Array) -> Array:
         return sigmoid(np.clip(eta, -200, 34))  # never exactly 0 or 1

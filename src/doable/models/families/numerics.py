@@ -1,6 +1,7 @@
 """Numerical support for families."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 import scipy  # loads a submodule on first use, so a query on yes/no nodes loads none
@@ -9,23 +10,36 @@ from doable.arrays import Array
 
 __all__ = ["capped_exp", "scipy", "tabulated"]
 
-GRID = (97, 49, 7)
-"""Points along the noise, the predictor and the spread."""
+type Quantile = Callable[[Array, Array, Array], Array]
+
+NORMAL_SCORES = np.linspace(-7.2, 7.2, 121)
+ETA_STEP, LOG_SPREAD_STEP = 0.125, 0.08
+EXACT_UP_TO = 10_000
 
 
 def capped_exp(eta: Array) -> Array:
     return np.asarray(np.exp(np.clip(eta, -200, 200)))
 
 
-def tabulated(quantile: Callable[[Array, Array, Array], Array], u: Array, eta: Array, spread: Array) -> Array:
-    """Evaluate a smooth but slow `quantile(u, eta, spread)`, on many cells by interpolating in a grid."""
-    if np.broadcast(u, eta, spread).size <= 4 * np.prod(GRID):
+def tabulated(quantile: Quantile, u: Array, eta: Array, spread: Array) -> Array:
+    """Evaluate a smooth but slow `quantile(u, eta, spread)`. On many cells it is interpolated in a
+    fixed lattice, which fills in as it is used."""
+    cells, places = np.broadcast(u, eta, spread).size, (eta / ETA_STEP, np.log(spread) / LOG_SPREAD_STEP)
+    if cells <= EXACT_UP_TO:
         return quantile(u, eta, spread)
-    axes = (scipy.special.ndtri(u), eta, np.log(spread))
-    grids = [np.linspace(axis.min(), axis.max() + 1e-9, size) for axis, size in zip(axes, GRID, strict=True)]
-    z, centre, log_spread = np.ix_(*grids)
-    table = quantile(scipy.special.ndtr(z), centre, np.exp(log_spread))
-    places = [(axis - grid[0]) / (grid[1] - grid[0]) for axis, grid in zip(axes, grids, strict=True)]
-    return np.asarray(
-        scipy.ndimage.map_coordinates(table, np.broadcast_arrays(*places), order=1, mode="nearest")
+    etas, spreads = (range(int(np.floor(place.min())), int(place.max()) + 2) for place in places)
+    if len(etas) * len(spreads) > cells // 20:
+        return quantile(u, eta, spread)
+    table = np.array([[_along_the_noise(quantile, i, j) for j in spreads] for i in etas])
+    scores = (scipy.special.ndtri(u) - NORMAL_SCORES[0]) / (NORMAL_SCORES[1] - NORMAL_SCORES[0])
+    where = np.broadcast_arrays(places[0] - etas.start, places[1] - spreads.start, scores)
+    return np.asarray(scipy.ndimage.map_coordinates(table, where, order=1, mode="nearest"))
+
+
+@lru_cache(maxsize=50_000)
+def _along_the_noise(quantile: Quantile, eta: int, spread: int) -> Array:
+    return quantile(
+        scipy.special.ndtr(NORMAL_SCORES),
+        np.array(eta * ETA_STEP),
+        np.exp(np.array(spread * LOG_SPREAD_STEP)),
     )

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 from arviz_stats.base import array_stats
+from scipy import stats
 
 from doable.arrays import Array
 from doable.models.dataset import IMPUTATIONS, Dataset
@@ -66,7 +67,7 @@ def sample_node(
     chains = run(length, effort, 1)
     for rounds in range(1, ROUNDS + 1):
         draws = {key: np.stack([chain.draws[key] for chain in chains]) for key in chains[0].draws}
-        ess, rhat = _diagnose(list(draws.values()), executor, centre=bool(lacking))
+        ess, rhat = _diagnose(list(draws.values()), executor, imputed=bool(lacking))
         health = Health(
             int(problem.weights.sum()), lacking, ess, rhat, sum(c.divergences for c in chains), rounds
         )
@@ -96,16 +97,17 @@ def _prepare(mechanism: Mechanism, data: Dataset, tables: int) -> list[tuple[Pro
     return [(approximation.problem, whitening(approximation)) for approximation in approximations]
 
 
-def _diagnose(parameters: Sequence[Array], executor: Executor, *, centre: bool) -> tuple[float, float]:
+def _diagnose(parameters: Sequence[Array], executor: Executor, *, imputed: bool) -> tuple[float, float]:
     flat = np.concatenate([draws.reshape(*draws.shape[:2], -1) for draws in parameters], axis=-1)
     blocks = np.array_split(flat, 1 + flat.shape[-1] // 500, axis=-1)
-    ess, rhat = np.transpose(list(executor.map(partial(_worst, centre=centre), blocks)))
+    ess, rhat = np.transpose(list(executor.map(partial(_worst, imputed=imputed), blocks)))
     return float(ess.min()), float(rhat.max())
 
 
-def _worst(draws: Array, *, centre: bool) -> tuple[float, float]:
-    """Chains on different imputations are meant to differ in their means, so those are taken out first."""
-    draws = np.moveaxis(draws - centre * draws.mean(axis=1, keepdims=True), -1, 0)
+def _worst(draws: Array, *, imputed: bool) -> tuple[float, float]:
+    """Chains on different imputations are meant to differ, so each is ranked by itself: what is left
+    to judge is how well each one mixes."""
+    draws = np.moveaxis(stats.rankdata(draws, axis=1) if imputed else draws, -1, 0)
     ess = np.minimum(
         array_stats.ess(draws, method="bulk"), array_stats.ess(draws, method="tail", prob=(0.05, 0.95))
     )

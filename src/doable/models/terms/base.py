@@ -1,5 +1,6 @@
 """A term is one addend of a node's linear predictors. It builds its columns once, for NumPy and PyTensor."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Literal
@@ -22,15 +23,26 @@ class Basis:
     """Whether the columns stay level beyond the outer knots."""
 
     def columns(self, x: Tensor, xp: Any = np) -> Tensor:
+        return self._interpolate(self.table, x, xp, lambda table, row: xp.take(table, row, axis=0))
+
+    def combined(self, x: Array, coefficients: Array) -> Array:
+        """`columns(x) @ coefficients` for values that differ by draw, without ever building the columns."""
+        first = len(self.table) * np.arange(len(coefficients))[:, None]
+
+        def look_up(curves: Array, row: Array) -> Array:
+            return np.take(curves.reshape(-1, curves.shape[-1]), first + row, axis=0)
+
+        return np.asarray(self._interpolate(self.table @ coefficients, x, np, look_up))
+
+    def _interpolate(
+        self, table: Array, x: Tensor, xp: Any, look_up: Callable[[Array, Tensor], Tensor]
+    ) -> Tensor:
         if self.knots is None:
-            return xp.take(self.table, x.astype("int64"), axis=0)
+            return look_up(table, x.astype("int64"))
         x = xp.clip(x, self.knots[0], self.knots[-1]) if self.bounded else x
-        slopes = np.diff(self.table, axis=0) / np.diff(self.knots)[:, None]
-        if len(slopes) == 1:
-            return self.table[0] + slopes[0] * (x - self.knots[0])[..., None]
-        piece = xp.searchsorted(self.knots[1:-1], x)
-        offset = (x - xp.take(self.knots, piece))[..., None]
-        return xp.take(self.table, piece, axis=0) + xp.take(slopes, piece, axis=0) * offset
+        slopes = np.diff(table, axis=-2, append=0) / np.diff(self.knots, append=np.inf)[:, None]
+        piece = xp.searchsorted(self.knots[1:-1], x) if len(self.knots) > 2 else np.zeros((), dtype=int)
+        return look_up(table, piece) + look_up(slopes, piece) * (x - xp.take(self.knots, piece))[..., None]
 
 
 @dataclass(frozen=True)

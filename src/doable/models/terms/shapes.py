@@ -12,7 +12,8 @@ from doable.models.terms.base import Basis, Term
 from doable.models.terms.setting import Setting
 
 SMOOTH_KNOTS = 33
-SMOOTH_COLUMNS = 8
+SMOOTH_COLUMNS = 10
+RANK_WEIGHT = 0.3
 SMOOTH_SD = 0.5
 MONOTONE_PIECES = 6
 
@@ -43,9 +44,14 @@ def smooth(setting: Setting, parent: str) -> Iterator[Term]:
     knots, place = _knots(seen, SMOOTH_KNOTS)
     if len(knots) < 3:
         return
-    # Integrated Brownian motion in `place`: the prior behind the cubic smoothing spline.
-    bends = 4 * np.maximum(place[:, None] - place[:-1], 0) * np.sqrt(np.gradient(place)[:-1])
-    table = np.column_stack([bends, place])
+    # A curve may be gentle in the parent itself, as a square is, or in its rank, as a logarithm is.
+    table = np.hstack(
+        [
+            _bends((knots - knots[0]) / np.ptp(knots)),
+            RANK_WEIGHT * _bends(place),
+            RANK_WEIGHT * place[:, None],
+        ]
+    )
     # Take out what the line already does, and rotate so that the columns are uncorrelated in the data.
     line = np.column_stack([np.ones(len(knots)), (knots - seen.mean()) / seen.std()])
     sample = np.sort(seen)[:: 1 + len(seen) // 5000]
@@ -84,6 +90,11 @@ def diminishing(setting: Setting, parent: str) -> Iterator[Term]:
 SHAPES: dict[str, Callable[[Setting, str], Iterator[Term]]] = {
     shape.__name__: shape for shape in (linear, smooth, increasing, decreasing, diminishing)
 }
+
+
+def _bends(x: Array) -> Array:
+    """Integrated Brownian motion on [0, 1]: the prior behind the cubic smoothing spline."""
+    return np.asarray(4 * np.maximum(x[:, None] - x[:-1], 0) * np.sqrt(np.gradient(x)[:-1]))
 
 
 def _one_sided(
