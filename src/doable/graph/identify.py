@@ -58,9 +58,10 @@ def identify(graph: Graph, treatments: Collection[str], outcome: str, given: Col
     for treatment, mates in districts.items():
         if confounded := [child for child in graph.children(treatment) if child in mates]:
             raise _refusal(graph, treatment, confounded[0], outcome, order)
-    natural = {name: frozenset(t for t in acting if name in districts[t]) for name in order}
+    idle = set(treatments) - acting  # setting these changes nothing, so regressions see them as they were
+    natural = {name: frozenset(idle | {t for t in acting if name in districts[t]}) for name in order}
     inputs = {name: pillow(graph, name, order[: place + 1]) for place, name in enumerate(order)}
-    front = any(natural[name] & set(inputs[name]) for name in after & set(order))
+    front = any(natural[name] & acting & set(inputs[name]) for name in after & set(order))
     return Plan("front-door" if front else "back-door", inputs, natural)
 
 

@@ -9,10 +9,12 @@ import numpy as np
 from doable.errors import FitError, InputError
 from doable.graph.identify import regressions_needed
 from doable.models.dataset import Dataset
+from doable.models.families.base import Family
 from doable.models.fit import Fit
 from doable.models.imputation import fill_the_rest, impute
 from doable.models.mechanism import Draws, Mechanism, Window
 from doable.models.sampling.node import Sampled, sample_node
+from doable.models.sampling.pilot import best_law
 from doable.models.sampling.workers import MOST_WORKERS, pool
 
 DRAWS = 2000
@@ -41,6 +43,12 @@ def fit_dataset(
     try:
         with pool(data.length * len(mechanisms), workers) as executor:
             data = replace(data, imputed=executor.submit(impute, data, mechanisms, imputing).result())
+            for name in {m.family.name for key, m in mechanisms.items() if key not in data.modelled}:
+                # A node's extra regressions must share its noise law.
+                law = executor.submit(_best_family, mechanisms[name], data).result()
+                mechanisms |= {
+                    key: replace(m, family=law) for key, m in mechanisms.items() if m.family.name == name
+                }
 
             def sample(key: str) -> Sampled:
                 weight = costs[key] / sum(costs.values())
@@ -62,7 +70,8 @@ def fit_dataset(
         )
     chosen = {key: sampled[key].mechanism for key in mechanisms}
     posterior = {name: values for key in mechanisms for name, values in sampled[key].draws.items()}
-    data = replace(data, imputed=fill_the_rest(data, chosen, posterior, filling))
+    families = data.families | {name: chosen[name].family for name in data.modelled}
+    data = replace(data, families=families, imputed=fill_the_rest(data, chosen, posterior, filling))
     health = {
         key: replace(sampled[key].health, caveat=_caveat(chosen[key], data, posterior)) for key in mechanisms
     }
@@ -74,6 +83,10 @@ def _mechanisms(data: Dataset) -> Iterator[Mechanism]:
         yield Mechanism.build(name, data)
     for name, inputs in regressions_needed(data.graph):
         yield Mechanism.regressing(name, inputs, data)
+
+
+def _best_family(mechanism: Mechanism, data: Dataset) -> Family:
+    return best_law(mechanism, data, data.completed(0)).problem.mechanism.family
 
 
 def _cost(mechanism: Mechanism, data: Dataset) -> float:

@@ -32,7 +32,11 @@ class Identification:
                 adjusted,
                 "The graph leaves out no common cause of the treatment and the outcome.",
             )
-        mediators = tuple(name for name in graph.order if name in after and not plan.natural.get(name, True))
+        mediators = tuple(
+            name
+            for name in graph.order
+            if name in after & plan.natural.keys() and not plan.natural[name] >= set(treatments)
+        )
         assumption = f"The confounded part of the effect runs wholly through {', '.join(mediators)}, which no hidden cause of the treatment reaches."
         return cls(plan.method, adjusted, assumption, mediators)
 

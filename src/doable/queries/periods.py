@@ -143,8 +143,9 @@ def change(fit: Fit, want: Outcome, period: Rows, versus: Rows, *, level: float,
     parts, none, every = shapley(
         equations, want, then.world(equations, rng), now.world(equations, rng), units, rng
     )
-    parts[want.name] = (now.failed - every) - (then.failed - none)
     rate, versus_rate = (1 - float(rows.failed.mean()) for rows in (period, versus))
+    uneven_repeats = (now.failed.mean() - then.failed.mean()) - (versus_rate - rate)
+    parts[want.name] = (now.failed - every) - (then.failed - none) - uneven_repeats
     causes = sorted(
         (_cause(equations, name, -part, picks, level) for name, part in parts.items()),
         key=lambda c: c.mean * np.sign(versus_rate - rate),

@@ -156,7 +156,9 @@ class Twins:
         natural, final = dict(factual), dict(factual)
         moved = graph.descendants({name for do in options for name in do})
         for name in equations.plan.inputs:
-            inputs = final | {other: natural[other] for other in equations.plan.natural[name]}
+            inputs = final | {
+                other: natural[other] for other in equations.plan.natural[name] & natural.keys()
+            }
             if name in equations.mechanisms and (name in moved or name == outcome.name):
                 mechanism, gate = equations.mechanisms[name], graph.nodes[name].when
                 eta, spread, exists = equations.law(name, inputs)

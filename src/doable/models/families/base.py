@@ -132,6 +132,10 @@ class Family(ABC):
         """P(Y < y)."""
         return self.cdf(np.ceil(y) - 1 if self.discrete else y, eta, spread)
 
+    def is_trusted(self, y: Array, eta: Array, weights: Array) -> bool:
+        """Whether a fit may choose this candidate, should the data favour it."""
+        return True
+
     def is_determined(self, y: Array, eta: Array, spread: Array) -> bool:
         """Whether the parents leave no noise at all, which makes the prior decide the intervals."""
         return (

@@ -12,6 +12,7 @@ from doable.errors import InputError, did_you_mean
 from doable.graph.schema import Node
 from doable.models.families.base import TINY, Family, log_odds
 from doable.models.families.laws import Beta, Gamma, Law, LogNormal, Weibull
+from doable.models.families.numerics import scipy
 
 
 @dataclass(frozen=True)
@@ -140,6 +141,14 @@ class Positive(Hurdle):
     type = "positive"
     sample_cells = (0, 1, 2, 3, 4)
     laws: ClassVar[dict[str, Law]] = {"gamma": Gamma(), "lognormal": LogNormal()}
+
+    def is_trusted(self, y: Array, eta: Array, weights: Array) -> bool:
+        """A gamma gets means right whatever the noise's shape. A lognormal does only if the shape is its own."""
+        residuals = np.repeat(np.log(y[y > 0]) - eta[0, y > 0], weights[y > 0].astype(int))
+        if self.law_name == "gamma" or not residuals.size or not np.ptp(residuals):
+            return self.law_name == "gamma"
+        distance, p_value = scipy.stats.kstest(scipy.stats.zscore(residuals), "norm")[:2]
+        return bool(distance < 0.04 or p_value > 0.05)
 
 
 @dataclass(frozen=True)

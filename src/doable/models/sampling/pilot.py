@@ -13,6 +13,7 @@ from scipy.sparse.linalg import splu
 from doable.arrays import Array
 from doable.models.dataset import Dataset, Values
 from doable.models.mechanism import Mechanism
+from doable.models.sampling import kernels
 from doable.models.sampling.problem import Problem
 
 MAX_STEPS = 60
@@ -144,7 +145,15 @@ def best_law(mechanism: Mechanism, data: Dataset, values: Values) -> Approximati
     problems = [
         Problem.of(replace(mechanism, family=family), data, values) for family in mechanism.family.candidates
     ]
-    return max(map(approximate, problems), key=lambda approximation: approximation.log_marginal_likelihood)
+
+    def merit(approximation: Approximation) -> tuple[bool, float]:
+        problem = approximation.problem
+        eta, _ = kernels.predict(problem.design, approximation.pilot.theta)
+        return problem.mechanism.family.is_trusted(
+            problem.y, eta, problem.weights
+        ), approximation.log_marginal_likelihood
+
+    return max(map(approximate, problems), key=merit)
 
 
 def _factor(problem: Problem, theta: Array, prior_precision: Array) -> Factor:

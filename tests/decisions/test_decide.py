@@ -1,0 +1,136 @@
+import json
+
+import numpy as np
+import pytest
+import yaml
+
+from doable import InputError
+from doable.decisions.audit import AuditTrail
+from tests.support import coin, node
+
+N = 3000
+GRAPH = {
+    "who": node("group", first_action="send_to_new_contact"),
+    "mood": node("binary"),
+    "tone": node("categorical", knob=True, levels=["soft", "firm", "rude", "untried"]),
+    "offer": node("positive", knob=True, range=[0, 50]),
+    "yes": node("binary", "who", "mood", "tone", "offer"),
+    "upset": node("binary", "tone"),
+}
+TONES = ["tone=soft", "tone=firm"]
+
+
+@pytest.fixture(scope="module")
+def asking(fitted):
+    rng = np.random.default_rng(4)
+    tone, who, offer = rng.integers(3, size=N), rng.integers(10, size=N), rng.uniform(1, 10, N)
+    table = {
+        "who": who,
+        "mood": rng.integers(2, size=N),
+        "tone": np.array(["soft", "firm", "rude"])[tone],
+        "offer": offer,
+    }
+    table |= {
+        "yes": coin(rng, np.array([-1, 0, 2])[tone] + offer / 10 - 0.5),
+        "upset": rng.random(N) < np.array([0.02, 0.04, 0.2])[tone],
+    }
+    return fitted(GRAPH, table, utility={"yes": 1, "upset": -1})
+
+
+@pytest.fixture
+def bench(asking):
+    """The fitted workbench, with its config and graph put back after each test."""
+    files = {
+        path: path.read_bytes() for path in (asking.workspace.config_path, asking.workspace.graph_path("g"))
+    }
+    yield asking
+    for path, content in files.items():
+        path.write_bytes(content)
+
+
+def configure(bench, **thresholds):
+    bench.workspace.config_path.write_text(yaml.safe_dump({"thresholds": thresholds}))
+
+
+def redraw(bench, **nodes):
+    bench.workspace.graph_path("g").write_text(
+        yaml.safe_dump({"nodes": GRAPH | nodes, "utility": {"yes": 1, "upset": -1}})
+    )
+
+
+def test_it_acts_on_the_best_option_and_records_the_prediction(bench):
+    decision = bench.decide("g", "ask", given={"who": 3}, options=TONES)
+    assert (decision.verdict, decision.exit_code) == ("act", 0)
+    assert [option.do["tone"] for option in decision.options] == ["firm", "soft"]
+    assert decision.options[0].utility.mean == pytest.approx(0.51 - 0.04, abs=0.06)
+    assert [option.probability_best for option in decision.options] == [1, 0]
+    trail = AuditTrail(bench.workspace.audit_path)
+    entry = trail.entries()[-1]
+    assert (entry.id, entry.body["options"]) == (
+        decision.id,
+        json.loads(json.dumps(decision.to_dict()["options"])),
+    )
+    assert entry.body["posterior"]["posterior"] == bench.fitted.posterior.name
+    assert trail.verify() >= 2
+
+
+def test_harmful_and_unsupported_options_are_set_aside(bench):
+    decision = bench.decide("g", "ask")
+    assert (decision.verdict, decision.options[0].do) == ("act", {"tone": "firm"})
+    assert any("tone=rude: the expected harm" in reason for reason in decision.reasons)
+    for option, reason in (
+        ("tone=rude", "expected harm"),
+        ("tone=untried", "never occurs"),
+        ("tone=soft,offer=40", "observed range"),
+    ):
+        decision = bench.decide("g", "ask", options=[option])
+        assert decision.verdict == "escalate"
+        assert reason in decision.reasons[0]
+
+
+@pytest.mark.parametrize("action", ["delete_email", "Delete-Email", "DELETE EMAIL"])
+def test_a_protected_action_escalates(bench, action):
+    assert bench.decide("g", action, options=TONES).exit_code == 10
+
+
+def test_a_stranger_is_a_protected_action_whatever_it_is_called(bench):
+    decision = bench.decide("g", "ask", given={"who": "stranger"}, options=TONES)
+    assert decision.verdict == "escalate"
+    assert "send_to_new_contact" in decision.reasons[0]
+
+
+def test_the_thresholds_decide(bench):
+    configure(bench, min_expected_utility=0.9)
+    assert bench.decide("g", "ask", options=TONES).exit_code == 11
+    configure(bench, max_uncertainty=0.001)
+    assert "max_uncertainty" in bench.decide("g", "ask", options=TONES).reasons[0]
+    configure(bench, max_expected_harm=0.5)
+    assert bench.decide("g", "ask").options[0].do == {"tone": "rude"}
+
+
+def test_a_cost_counts_without_a_refit_but_a_new_edge_does_not(bench):
+    redraw(bench, tone=GRAPH["tone"] | {"cost": {"firm": 0.4}})
+    decision = bench.decide("g", "ask", options=TONES)
+    assert (decision.verdict, decision.options[0].do) == ("act", {"tone": "soft"})
+    redraw(bench, upset=node("binary", "tone", "mood"))
+    assert "has changed since its fit" in bench.decide("g", "ask", options=TONES).reasons[0]
+    assert "has changed since its fit" in bench.predict("g", "yes").warnings[0]
+
+
+def test_no_model_escalates(declared):
+    decision = declared(GRAPH, utility={"yes": 1}).decide("g", "ask")
+    assert (decision.verdict, decision.options) == ("escalate", ())
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("mood=1", "not a knob"),
+        ("tone=frim", "Did you mean 'firm'"),
+        ("offer=60", "outside the knob's range"),
+        ("tone", "NAME=VALUE"),
+    ],
+)
+def test_a_bad_option_is_an_error(bench, option, message):
+    with pytest.raises(InputError, match=message):
+        bench.decide("g", "ask", options=[option])
