@@ -120,7 +120,9 @@ class Result:
         parts = [
             f"<p>{html.escape(block)}</p>"
             if isinstance(block, str)
-            else f"<table>{row(block.header, 'th')}{''.join(row(cells, 'td') for cells in block.rows)}</table>"
+            else (
+                f"<table>{row(block.header, 'th')}{''.join(row(cells, 'td') for cells in block.rows)}</table>"
+            )
             for block in self._all_blocks()
         ]
         # The classes keep MathJax away from dollar signs in users' text.

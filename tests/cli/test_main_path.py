@@ -92,7 +92,10 @@ def test_predictions_for_everybody_a_known_contact_and_a_new_one(mail):
 
 
 def test_a_follow_up_to_a_well_known_contact_gets_act(mail):
-    ask = "decide email --action send_followup --option send_time=evening --option send_time=morning,asks_question=yes"
+    ask = (
+        "decide email --action send_followup --option send_time=evening --option "
+        "send_time=morning,asks_question=yes"
+    )
     decision = mail.json(ask, "--given", f"contact={mail.friend}")
     assert (decision["verdict"], decision["options"][0]["do"]) == (
         "act",

@@ -31,8 +31,13 @@ class Backfilled(Result):
     warnings: tuple[str, ...]
 
     def blocks(self) -> Iterator[str | Table]:
-        yield f"Added {self.added:,} events, updated {self.updated:,} and left {self.unchanged:,} as they were."
-        yield f"{self.replied:,} got a reply, and {self.pending:,} are pending. You are {shown(self.me)}, in {self.timezone}."
+        yield (
+            f"Added {self.added:,} events, updated {self.updated:,} and left {self.unchanged:,} as they were."
+        )
+        yield (
+            f"{self.replied:,} got a reply, and {self.pending:,} are pending. "
+            f"You are {shown(self.me)}, in {self.timezone}."
+        )
         if self.skipped:
             yield f"Skipped: {', '.join(f'{count:,} {reason}' for reason, count in self.skipped.items())}."
 

@@ -64,7 +64,8 @@ def calibration(fit: Fit, name: str, rng: np.random.Generator) -> Calibration:
 def _reliability(chances: Array, y: Array) -> tuple[float, float]:
     """Among rows given a like chance of a level, does it come that often?
 
-    Bins follow the chances only if those really differ, or leaving a row out would alone sort it by its outcome.
+    Bins follow the chances only if those really differ, or leaving a row out would alone sort it by its
+    outcome.
     """
     gaps, p_values = [0.0], [1.0]
     for code, chance in enumerate(chances):

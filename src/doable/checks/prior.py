@@ -40,7 +40,8 @@ class PriorCheck(Result):
 
 
 def prior_check(data: Dataset, *, level: float, seed: int) -> PriorCheck:
-    """Each node is drawn given its observed parents, and its mean and spread are held against the observed."""
+    """Each node is drawn given its observed parents, and its mean and spread are held against the
+    observed."""
     rng, expectations = np.random.default_rng(seed), []
     for name in data.modelled:
         mechanism = Mechanism.build(name, data)

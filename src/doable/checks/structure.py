@@ -35,7 +35,8 @@ class Test:
 
 def structure_tests(fit: Fit) -> Iterator[Test]:
     """Each node should be independent of all that does not follow it, given its parents (or, where nodes
-    are hidden, given the least set that stands in for them). Together these imply every other independence."""
+    are hidden, given the least set that stands in for them). Together these imply every other
+    independence."""
     data, graph, values = fit.data, fit.graph, fit.data.completed(0)
     for name in data.modelled:
         before = [other for other in data.values if other != name and other not in graph.descendants([name])]

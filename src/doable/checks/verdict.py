@@ -31,7 +31,10 @@ class Check(Result):
 
     def blocks(self) -> Iterator[str | Table]:
         failed = sum(test.kind == "independence" for test in self.violations)
-        yield f"The graph is {self.verdict} {'with' if self.verdict == 'consistent' else 'by'} the data: {failed} of {len(self.independences)} implied independences fail."
+        yield (
+            f"The graph is {self.verdict} {'with' if self.verdict == 'consistent' else 'by'} the data: "
+            f"{failed} of {len(self.independences)} implied independences fail."
+        )
         if self.mechanisms:
             rows = [
                 (
@@ -63,11 +66,15 @@ def check(fit: Fit, seed: int) -> Check:
     strongest = {frozenset([test.node, *test.others]): test for test in reversed(violations)}
     steps = [_advice(fit.graph, test) for test in violations if test in strongest.values()]
     steps += [
-        f"{m.node} is not distributed as its type predicts (off by up to {m.miscalibration:.0%}). Means are less affected than "
+        f"{m.node} is not distributed as its type predicts (off by up to "
+        f"{m.miscalibration:.0%}). Means are less affected than "
         "tails and counterfactuals. Try another `type`, or look for a parent that it lacks."
         for m in misfits
     ]
-    sound = "Nothing to mend. Data cannot show a confounder of two nodes that an edge already joins: see each effect's sensitivity."
+    sound = (
+        "Nothing to mend. Data cannot show a confounder of two nodes that an edge "
+        "already joins: see each effect's sensitivity."
+    )
     return Check(
         "contradicted" if steps else "consistent",
         tuple(steps or [sound]),
@@ -89,9 +96,15 @@ def _rejected(tests: list[Test], alarms: float) -> Iterator[Test]:
 def _advice(graph: Graph, test: Test) -> str:
     node, other, evidence = test.node, test.others[0], f"(p = {test.p_value:.1g})"
     if test.kind == "interaction":
-        return f"{' and '.join(test.others)} do not just add up in {node} {evidence}. Consider `interactions: [[{shown(test.others)}]]`."
+        return (
+            f"{' and '.join(test.others)} do not just add up in {node} {evidence}. "
+            f"Consider `interactions: [[{shown(test.others)}]]`."
+        )
     if test.kind == "shape":
-        return f"The effect of {other} on {node} is not {graph.nodes[node].shapes[other]} {evidence}. Consider the shape `smooth`."
+        return (
+            f"The effect of {other} on {node} is not {graph.nodes[node].shapes[other]} "
+            f"{evidence}. Consider the shape `smooth`."
+        )
     either_way = not graph.nodes[other].is_group and other not in graph.ancestors([node])
     given = f" given {shown(test.given)}" if test.given else ""
     rivals = f", or {node} -> {other}, or a hidden common cause" if either_way else ""

@@ -25,7 +25,7 @@ def predict(
 ) -> "Result":
     """What happens if I do this?
 
-    Example: doable predict email --outcome reply_received --do send_time=morning --given contact=bo@example.org
+    Example: doable predict email --outcome reply_received --do send_time=morning
     """
     return bench.predict(domain, outcome, do=do, given=given, quantile=quantile, level=level, seed=seed)
 
@@ -108,7 +108,7 @@ def decide(
 ) -> "Result":
     """Should I? Exits 0 to act, 10 to escalate and 11 to refuse.
 
-    Example: doable decide email --action send_followup --given contact=bo@example.org --option send_time=morning --option send_time=evening
+    Example: doable decide email --action send_followup --given contact=bo@example.org
     """
     return bench.decide(domain, action, given=given, options=option or (), level=level, seed=seed)
 

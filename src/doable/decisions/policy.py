@@ -38,7 +38,10 @@ class Decision(Result):
         return {_name(option): option.utility for option in self.options}
 
     def blocks(self) -> Iterator[str | Table]:
-        yield f"{self.verdict.upper()}: {self.action}, for {shown(self.given) or 'everybody'} (decision {self.id})"
+        yield (
+            f"{self.verdict.upper()}: {self.action}, for "
+            f"{shown(self.given) or 'everybody'} (decision {self.id})"
+        )
         yield from (f"  {reason}" for reason in self.reasons)
         if self.options:
             rows = [
@@ -76,7 +79,10 @@ def judge(
         return "escalate", [*objections, *set_aside], ranked
     best = safe[0]
     if best.utility.mean >= floor:
-        reason = f"{_name(best)} has the highest expected utility of the safe options, {best.utility}, and clears the floor of {floor:g}."
+        reason = (
+            f"{_name(best)} has the highest expected utility of the safe options, "
+            f"{best.utility}, and clears the floor of {floor:g}."
+        )
         return "act", [reason, *set_aside], ranked
     reason = f"The best safe option, {_name(best)}, gains only {best.utility}, under the floor of {floor:g}."
     return "escalate" if set_aside else "refuse", [reason, *set_aside], ranked
@@ -85,9 +91,15 @@ def judge(
 def _risks(option: Option, thresholds: Thresholds) -> Iterator[str]:
     yield from option.doubts
     if not option.uncertainty <= thresholds.max_uncertainty:
-        yield f"the outcome is known only to within {option.uncertainty:.2g}, and max_uncertainty is {thresholds.max_uncertainty:g}."
+        yield (
+            f"the outcome is known only to within {option.uncertainty:.2g}, and "
+            f"max_uncertainty is {thresholds.max_uncertainty:g}."
+        )
     if not option.expected_harm <= thresholds.max_expected_harm:
-        yield f"the expected harm is {option.expected_harm:.2g}, and max_expected_harm is {thresholds.max_expected_harm:g}."
+        yield (
+            f"the expected harm is {option.expected_harm:.2g}, and max_expected_harm "
+            f"is {thresholds.max_expected_harm:g}."
+        )
 
 
 def _name(option: Option) -> str:

@@ -30,7 +30,8 @@ class Option:
     outcomes: dict[str, Estimate]
     expected_harm: float
     uncertainty: float
-    """The widest half of a 95% interval of an outcome: of a chance, or as a share of a number's usual range."""
+    """The widest half of a 95% interval of an outcome: of a chance, or as a share of a number's usual
+    range."""
     doubts: tuple[str, ...]
     """Why the numbers above may not hold."""
 
@@ -38,7 +39,8 @@ class Option:
 def value_options(
     fit: Fit, declared: Graph, population: Population, asked: Sequence[Settings], *, level: float, seed: int
 ) -> tuple[list[Option], list[str]]:
-    """The options that can be valued, and why the others cannot. With none asked, each level of each knob is one."""
+    """The options that can be valued, and why the others cannot. With none asked, each level of each knob
+    is one."""
     if not declared.utility:
         raise InputError(
             "The graph has no `utility`, so options cannot be ranked. Add one, as in `utility: {OUTCOME: 1}`."
@@ -96,7 +98,8 @@ def _valued(fit: Fit, text: str) -> Outcome:
     outcome = Outcome.parse(fit.data, text)
     if outcome.only_where_it_exists and fit.graph.nodes[outcome.name].when:
         raise InputError(
-            f"The utility weighs {text!r}, which does not always exist. Weigh a chance instead, as in '{text}<=VALUE'."
+            f"The utility weighs {text!r}, which does not always exist. "
+            f"Weigh a chance instead, as in '{text}<=VALUE'."
         )
     return outcome
 
@@ -133,7 +136,9 @@ def _checked(fit: Fit, declared: Graph, settings: Settings) -> Do:
     for name, change in do.items():
         if not _in_range(declared, change):
             raise InputError(
-                f"{name}={shown(change.value)} is outside the knob's range, {shown(declared.nodes[name].range)}. Choose a value within it."
+                f"{name}={shown(change.value)} is outside the knob's range, "
+                f"{shown(declared.nodes[name].range)}. "
+                "Choose a value within it."
             )
     return do
 

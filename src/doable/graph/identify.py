@@ -90,7 +90,8 @@ def _refusal(graph: Graph, treatment: str, child: str, outcome: str, among: Coll
     arrows = "".join(f" {'<-' if graph.nodes[b].is_hidden else '->'} {b}" for _, b in pairwise(path))
     hidden = " or ".join(path[1::2])
     return NotIdentified(
-        f"The effect of {treatment} on {outcome} cannot be known from this data: the path {treatment}{arrows} "
+        f"The effect of {treatment} on {outcome} cannot be known from this "
+        f"data: the path {treatment}{arrows} "
         f"is open, and nothing measured can block it. Measure {hidden}, or an instrument for {treatment}, "
         f"or a mediator that carries its whole effect on {child}; or randomise {treatment}."
     )

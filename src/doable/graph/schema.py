@@ -108,7 +108,10 @@ class Graph(Document):
         for key, used in (("shapes", node.shapes), ("interactions", factors), ("varying", node.varying)):
             for parent in used:
                 if parent not in measured:
-                    yield f"`{key}` names {parent!r}, which is not a measured parent. {did_you_mean(parent, measured)}"
+                    yield (
+                        f"`{key}` names {parent!r}, which is not a measured parent. "
+                        f"{did_you_mean(parent, measured)}"
+                    )
         if any(len(set(product)) < max(2, len(product)) for product in node.interactions):
             yield "each interaction must list two or more different parents, as in [[a, b]]."
         if node.varying and not groups:

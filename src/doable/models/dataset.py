@@ -68,7 +68,8 @@ class Dataset:
         return rows
 
     def lacking(self, name: str, inputs: Iterable[str], among: Collection[str]) -> Array:
-        """The rows that inform a node although it or an input is unknown there, counting the nodes `among` these."""
+        """The rows that inform a node although it or an input is unknown there, counting the nodes
+        `among` these."""
         rows = np.zeros(self.length, dtype=bool)
         for other in {name, *inputs} & set(among):
             rows |= self.unknown(other)

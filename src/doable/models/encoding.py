@@ -92,7 +92,8 @@ def encode(graph: Graph, table: pd.DataFrame, timezone: str, *, is_log: bool = F
 
 
 def recode(data: Dataset, table: pd.DataFrame, timezone: str) -> tuple[Values, Values, Values]:
-    """Other rows in a dataset's terms: their groups' labels, their values, and which of those are censored."""
+    """Other rows in a dataset's terms: their groups' labels, their values, and which of those are
+    censored."""
     labels: Values = {}
     values: Values = {}
     censored: Values = {}
@@ -223,8 +224,13 @@ def _thin(graph: Graph, values: Values, families: dict[str, Family]) -> Iterator
     for name in parents:
         counts = np.unique(values[name][~np.isnan(values[name])], return_counts=True)[1]
         if (others := counts.sum() - counts.max()) < min(5, counts.sum() / 20):
-            yield f"{name} has the same value in all but {others} rows, so its own effect can hardly be known."
+            yield (
+                f"{name} has the same value in all but {others} rows, so its own effect can hardly be known."
+            )
     ordered = {name: values[name][:5000] for name in parents if families[name].ordered}
     alike = pd.DataFrame(ordered).corr(min_periods=20).abs() > 0.9999
     for a, b in zip(*np.nonzero(np.triu(alike, 1)), strict=True):
-        yield f"{alike.index[a]} and {alike.index[b]} are copies of each other, so their effects cannot be told apart."
+        yield (
+            f"{alike.index[a]} and {alike.index[b]} are copies of each other, so "
+            "their effects cannot be told apart."
+        )

@@ -66,7 +66,8 @@ def fit_dataset(
     ]:
         raise FitError(
             f"The fit failed its checks, even after retuning. {'; '.join(faults)}. "
-            "Ask for more draws, or simplify that node: fewer `varying` slopes, `linear` shapes, tighter `priors`."
+            "Ask for more draws, or simplify that node: fewer `varying` slopes, "
+            "`linear` shapes, tighter `priors`."
         )
     chosen = {key: sampled[key].mechanism for key in mechanisms}
     posterior = {name: values for key in mechanisms for name, values in sampled[key].draws.items()}
@@ -105,6 +106,7 @@ def _caveat(mechanism: Mechanism, data: Dataset, draws: Draws) -> str:
     ):
         return ""
     return (
-        f"{name} is perfectly predicted by its parents in this data (separation), so its noise is not testable "
+        f"{name} is perfectly predicted by its parents in this data "
+        "(separation), so its noise is not testable "
         "and the priors, not the data, set how sharp its effects look."
     )

@@ -124,7 +124,8 @@ def _update(
     draws: Draws,
     rng: np.random.Generator,
 ) -> None:
-    """Choose between the current cells and fresh proposals. What exists only `when` the node is true moves with it."""
+    """Choose between the current cells and fresh proposals. What exists only `when` the node is true
+    moves with it."""
     rows = cells[name]
     trial = {n: column[rows] for n, column in values.items()}
     moved: list[str] = []

@@ -1,4 +1,5 @@
-"""The whole graph as one PyMC model, on which `pm.do` works. Its parameters are those of the stored posterior."""
+"""The whole graph as one PyMC model, on which `pm.do` works. Its parameters are those of the stored
+posterior."""
 
 from functools import partial
 
@@ -16,7 +17,10 @@ ROW = "row:dim"
 
 
 def joint_model(fit: Fit) -> pm.Model:
-    """Missing parents take their first imputation, and missing outcomes add nothing to the likelihood."""
+    """Roots that act on something are data, as in queries, so they keep their observed rows together.
+
+    Missing parents take their first imputation, and missing outcomes add nothing to the likelihood.
+    """
     data, values = fit.data, fit.data.completed(0)
     with pm.Model(coords={ROW: np.arange(data.length)}) as model:
         nodes = {
@@ -26,10 +30,13 @@ def joint_model(fit: Fit) -> pm.Model:
         }
         for name in data.modelled:
             mechanism = fit.mechanisms[name]
-            eta, spread = _parameters(model, mechanism, data, nodes)
             family, gate = mechanism.family, data.graph.nodes[name].when
             counted = data.informative[name] & data.exists(name, values)
             observed = np.nan_to_num(values[name]).astype("int64" if family.discrete else "float64")
+            if not data.inputs(name) and data.graph.children(name):
+                nodes[name] = pm.Data(storable(name), observed, dims=(ROW,))
+                continue
+            eta, spread = _parameters(model, mechanism, data, nodes)
             if family.native and gate is None and counted.all():
                 nodes[name] = model.register_rv(
                     family.distribution(pm, eta, spread), storable(name), observed=observed, dims=(ROW,)

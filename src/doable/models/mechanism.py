@@ -46,7 +46,8 @@ class Window(Mapping[str, Array]):
 @dataclass(frozen=True)
 class Mechanism:
     key: str
-    """What each parameter's name begins with: the node's name, or `regression_key` for an extra regression."""
+    """What each parameter's name begins with: the node's name, or `regression_key` for an extra
+    regression."""
     family: Family
     terms: tuple[Term, ...]
     priors: dict[str, Prior]
@@ -84,7 +85,8 @@ class Mechanism:
         for key, prior in self.priors.items():
             if key not in known:
                 raise InputError(
-                    f"Node {self.family.name!r} has a prior for the unknown {key!r}. {did_you_mean(key, known)}"
+                    f"Node {self.family.name!r} has a prior for the unknown {key!r}. "
+                    f"{did_you_mean(key, known)}"
                 )
             if (
                 key in spreads
@@ -97,7 +99,8 @@ class Mechanism:
         names = [term.name for term in self.terms] + ["spread"]
         if clash := next((name for name in names if names.count(name) > 1), None):
             raise InputError(
-                f"Node {self.family.name!r} uses {clash!r} for a parameter of its own. Rename that parent, and add `from:`."
+                f"Node {self.family.name!r} uses {clash!r} for a parameter of its own. "
+                "Rename that parent, and add `from:`."
             )
 
     @property

@@ -1,6 +1,7 @@
 """A fit as one netCDF file: the draws in `/posterior`, and the model and its rows in `/model`.
 
-Writing goes through xarray. Reading maps the file's arrays into memory, so a query touches only what it needs.
+Writing goes through xarray. Reading maps the file's arrays into memory, so a query touches only what it
+needs.
 """
 
 import json
@@ -72,7 +73,8 @@ def load(path: Path) -> Fit:
         with h5py.File(path, locking=False) as file:
             if (version := int(np.ravel(file.attrs["doable_format"])[0])) > FORMAT_VERSION:
                 raise InputError(
-                    f"{path} has format {version}, and this doable reads up to {FORMAT_VERSION}. Upgrade doable."
+                    f"{path} has format {version}, and this doable reads up to "
+                    f"{FORMAT_VERSION}. Upgrade doable."
                 )
             whole = np.memmap(path, mode="r")
 

@@ -1,1 +1,2 @@
-"""Answers from a stored fit, in NumPy: do-samples, effects, counterfactuals and tracing. Never imports PyMC."""
+"""Answers from a stored fit, in NumPy: do-samples, effects, counterfactuals and tracing. Never imports
+PyMC."""

@@ -16,7 +16,8 @@ from doable.queries.worlds import Equations, World
 def shapley(
     equations: Equations, want: Outcome, baseline: World, factual: World, units: int, rng: np.random.Generator
 ) -> tuple[Values, Array, Array]:
-    """Each upstream node's part, then the chance of failing with none and with all of them. Shaped (draw, unit)."""
+    """Each upstream node's part, then the chance of failing with none and with all of them. Shaped (draw,
+    unit)."""
     upstream = equations.fit.graph.ancestors([want.name])
     players = [name for name in equations.plan.inputs if name in upstream]
     shape, stages = (equations.count, units), len(players) + 1

@@ -60,7 +60,8 @@ def _about_outcome(question: Question) -> Iterator[str]:
     )
     if outcome.only_where_it_exists and (gate := fit.graph.nodes[name].when):
         yield (
-            f"This is descriptive, not causal: it averages {name} only where {gate} is true, and a treatment can "
+            f"This is descriptive, not causal: it averages {name} only where "
+            f"{gate} is true, and a treatment can "
             f"change who that is. For a causal answer ask for a chance, such as '{name}<=VALUE'."
         )
     if name in data.censored:
@@ -70,6 +71,8 @@ def _about_outcome(question: Question) -> Iterator[str]:
         within_sight = outcome.condition is not None and outcome.condition.value <= times.max()
         if (outlasting > OPEN_TAIL or censored.mean() > 0.25) and not within_sight:
             yield (
-                f"{censored.mean():.0%} of {name} was still running when last seen, so this leans on the shape of the tail. "
+                f"{censored.mean():.0%} of {name} was still running when last seen, so "
+                "this leans on the shape of the tail. "
+                ""
                 f"The chance of finishing by a time, such as '{name}<={np.median(times):.3g}', is sturdier."
             )

@@ -70,7 +70,8 @@ def counterfactual(
         samples = twins.expected([do])[0]
         if np.isnan(samples).any():
             raise InputError(
-                f"{outcome.name} might not have existed then, so it has no mean. Ask for a chance, such as '{outcome.name}<=VALUE'."
+                f"{outcome.name} might not have existed then, so it has no mean. "
+                f"Ask for a chance, such as '{outcome.name}<=VALUE'."
             )
         estimate, bounds, interval = Estimate.of(samples, level), None, None
     return Counterfactual(

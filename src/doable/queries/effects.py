@@ -117,7 +117,8 @@ def effect(question: Question, comparison: Comparison, by: str | None = None) ->
         ]
     if question.outcome.name not in graph.descendants(treatments, avoiding=comparison.held):
         warnings.append(
-            f"The graph has no open path from {shown(treatments)} to {question.outcome.name}, so no effect is assumed, not found."
+            f"The graph has no open path from {shown(treatments)} to "
+            f"{question.outcome.name}, so no effect is assumed, not found."
         )
     return Effect(
         treatment=" and ".join(treatments),
@@ -159,7 +160,8 @@ def _contrasts(question: Question, comparison: Comparison) -> tuple[list[Contras
     samples, base = answer.samples, answer.samples[len(others)]
     if comparison.ratio and not (samples > 0).all():
         raise InputError(
-            f"A ratio needs {question.outcome} to be above 0 in every arm, and it may not be. Ask for the difference."
+            f"A ratio needs {question.outcome} to be above 0 in every arm, and it "
+            "may not be. Ask for the difference."
         )
 
     def compare(left: Array, right: Array) -> Estimate:
@@ -216,13 +218,15 @@ def _reaching_mediators(question: Question, treatments: list[str], mediators: Se
         family_for(question.fit.data, name, "a mediator")
         if name not in between:
             raise InputError(
-                f"{name!r} is not on a path from {shown(treatments)} to {outcome}. Choose from: {shown(sorted(between)) or 'none'}."
+                f"{name!r} is not on a path from {shown(treatments)} to {outcome}. "
+                f"Choose from: {shown(sorted(between)) or 'none'}."
             )
     upstream = (graph.ancestors(mediators) & between) | set(mediators)
     for name in sorted(upstream - set(mediators)):
         if outcome in graph.descendants([name], avoiding=mediators):
             raise NotIdentified(
-                f"The part of the effect through {shown(mediators)} cannot be known: {name} follows the treatment and "
+                f"The part of the effect through {shown(mediators)} cannot be known: "
+                f"{name} follows the treatment and "
                 f"acts on {outcome} both through it and around it. Add {name} to --through."
             )
     for name in graph.nodes:
@@ -232,7 +236,9 @@ def _reaching_mediators(question: Question, treatments: list[str], mediators: Se
             and set(graph.children(name)) & ({outcome, *between} - upstream)
         ):
             raise NotIdentified(
-                f"The part of the effect through {shown(mediators)} cannot be known: the hidden {name} confounds it with {outcome}. Measure {name}."
+                f"The part of the effect through {shown(mediators)} cannot be known: the hidden "
+                f"{name} confounds it with {outcome}. "
+                f"Measure {name}."
             )
     return upstream
 

@@ -97,7 +97,8 @@ class Forward:
                 totals = totals + np.stack(sums)
             if not (totals[:, -1] > 0).all():
                 raise InputError(
-                    f"By the model, {self.population} cannot happen, or the outcome never exists there. Change a --given or a --do."
+                    f"By the model, {self.population} cannot happen, or the outcome never "
+                    "exists there. Change a --given or a --do."
                 )
             results.append(totals[:, :-1] / totals[:, -1:])
         return np.stack(results, axis=-1).reshape(*results[0].shape[:2], count)
@@ -159,7 +160,8 @@ class Forward:
 
     @staticmethod
     def _summed(steps: Sequence[Step]) -> dict[str, int]:
-        """The mediators to sum out and their numbers of levels: the last ones, whose branches cost the least."""
+        """The mediators to sum out and their numbers of levels: the last ones, whose branches cost the
+        least."""
         summed, branches = {}, 1
         for step in reversed(steps[:-1]):
             family = step.mechanism.family

@@ -37,15 +37,20 @@ class Identification:
             for name in graph.order
             if name in after & plan.natural.keys() and not plan.natural[name] >= set(treatments)
         )
-        assumption = f"The confounded part of the effect runs wholly through {', '.join(mediators)}, which no hidden cause of the treatment reaches."
+        assumption = (
+            f"The confounded part of the effect runs wholly through {', '.join(mediators)}, "
+            "which no hidden cause of the treatment reaches."
+        )
         return cls(plan.method, adjusted, assumption, mediators)
 
     @classmethod
     def by_instrument(cls, instrument: Instrument, strength: float) -> Self:
         name, treatment = instrument.name, instrument.treatment
         assumption = (
-            f"{name} reaches {instrument.outcome} only through {treatment}, and each unit of {treatment} adds the same "
-            f"for everybody. If it does not, but {name} pushes everybody the same way, this is the effect on those it moves."
+            f"{name} reaches {instrument.outcome} only through {treatment}, and each "
+            f"unit of {treatment} adds the same "
+            f"for everybody. If it does not, but {name} pushes everybody the same way, "
+            "this is the effect on those it moves."
         )
         return cls("instrument", instrument.covariates, assumption, (name,), strength)
 
@@ -54,7 +59,8 @@ class Identification:
         if self.strength is None or self.strength >= WEAK:
             return ()
         return (
-            f"{self.through[0]} is a weak instrument (F = {self.strength:.1f}, under {WEAK}), so the estimate may be far off.",
+            f"{self.through[0]} is a weak instrument (F = {self.strength:.1f}, under "
+            f"{WEAK}), so the estimate may be far off.",
         )
 
     def __str__(self) -> str:

@@ -82,7 +82,8 @@ class Causes(Result):
     level: float
     verdict: str
     causes: tuple[Cause, ...]
-    """Shares of the blame for the period's failures or, against another period, parts of the change in the rate."""
+    """Shares of the blame for the period's failures or, against another period, parts of the change in
+    the rate."""
     warnings: tuple[str, ...]
 
     def blocks(self) -> Iterator[str | Table]:

@@ -80,8 +80,10 @@ class Question:
         )
         if (cdfs[:, -1] < share).mean() > 0.01:
             raise InputError(
-                f"{family.name} has no {share:g} quantile to be had here: it is reached in only {cdfs[:, -1].mean():.0%} "
-                f"of cases. Ask for a lower one, or for a chance such as '{family.name}<={grid[len(grid) // 2]:.3g}'."
+                f"{family.name} has no {share:g} quantile to be had here: it is reached "
+                f"in only {cdfs[:, -1].mean():.0%} "
+                "of cases. Ask for a lower one, or for a chance such as "
+                f"'{family.name}<={grid[len(grid) // 2]:.3g}'."
             )
         if family.discrete:
             samples = grid[np.minimum((cdfs < share).sum(axis=1), len(grid) - 1)]
@@ -117,7 +119,8 @@ class Question:
                 if name in graph.descendants([cause]):
                     role = "outcome" if cause == outcome else "treatment"
                     raise InputError(
-                        f"{name!r} follows the {role} {cause!r}, so selecting on it would distort the answer. "
+                        f"{name!r} follows the {role} {cause!r}, so selecting on it "
+                        "would distort the answer. "
                         f"Drop it from --given, or ask `counterfactual` about a unit where it was observed."
                     )
         return identify(graph, do, outcome, self.selected)

@@ -1,4 +1,5 @@
-"""The three things that a question says of a node: a change to it, a condition on it, or it as the outcome."""
+"""The three things that a question says of a node: a change to it, a condition on it, or it as the
+outcome."""
 
 import operator
 import re
@@ -191,7 +192,8 @@ class Outcome:
         family = family_for(data, text, "an outcome")
         if isinstance(family, Levelled) and not family.ordered:
             raise InputError(
-                f"{text!r} is unordered, so it has no mean. Ask for a level, as in '{text}={family.levels[0]}'."
+                f"{text!r} is unordered, so it has no mean. "
+                f"Ask for a level, as in '{text}={family.levels[0]}'."
             )
         return cls(family, Condition(family, "=", 1.0) if isinstance(family, Binary) else None)
 

@@ -50,7 +50,8 @@ def step_for(fit: Fit, plan: Plan, name: str, do: Do, evidence: float | None = N
     mechanism = fit.regression(name, inputs)
     if mechanism is None:
         raise NotIdentified(
-            f"This question needs {name} regressed on {', '.join(inputs)}, and the fit holds no such regression. "
+            f"This question needs {name} regressed on {', '.join(inputs)}, and the "
+            "fit holds no such regression. "
             "Ask with fewer --do and --given values, or mark the treatments as knobs and fit again."
         )
     return Step(name, mechanism, _changes_seen(fit, plan, name, do), gates, evidence)

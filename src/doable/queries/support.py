@@ -39,7 +39,10 @@ def gaps(fit: Fit, population: Population, do: Do) -> Iterator[str]:
     }
     for a, b in combinations(levels, 2):
         if not (levels[a] & levels[b]).any() and levels[a].mean() * levels[b].sum() >= FEWEST_ROWS:
-            yield f"{_label(do[a])} and {_label(do[b])} never occur together in the data, so this is extrapolation."
+            yield (
+                f"{_label(do[a])} and {_label(do[b])} never occur together in the "
+                "data, so this is extrapolation."
+            )
 
 
 def context_gaps(fit: Fit, population: Population) -> Iterator[str]:
@@ -69,7 +72,10 @@ def _out_of_range(change: Change, seen: Array) -> str | None:
     if outside <= SHARE:
         return None
     rows = f" in {outside:.0%} of rows" if change.times else ""
-    return f"{_label(change)} lies outside the observed range, {shown(seen.min())} to {shown(seen.max())}{rows}: this is extrapolation."
+    return (
+        f"{_label(change)} lies outside the observed range, {shown(seen.min())} to "
+        f"{shown(seen.max())}{rows}: this is extrapolation."
+    )
 
 
 def _unseen(fit: Fit, population: Population, values: Values, change: Change) -> str | None:
@@ -88,7 +94,10 @@ def _unseen(fit: Fit, population: Population, values: Values, change: Change) ->
     # A known group borrows from the others, so its own rows need not hold the value.
     here = near[population.rows(values, by_group=False)[observed]]
     if len(here) >= ENOUGH_MATCHES and here.sum() < min(FEWEST_ROWS, len(here) * RARE_LEVEL):
-        return f"Only {here.sum()} of the {len(here):,} rows in this context are at or near {_label(change)}, so this is extrapolation."
+        return (
+            f"Only {here.sum()} of the {len(here):,} rows in this context are at or near "
+            f"{_label(change)}, so this is extrapolation."
+        )
     return None
 
 

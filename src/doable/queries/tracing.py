@@ -198,7 +198,8 @@ def _verdict(fit: Fit, nodes: list[Finding], faulty: list[str]) -> str:
 def _fixes(
     fit: Fit, declared: Graph, unit: Unit, want: Outcome, level: float, seed: int
 ) -> tuple[list[Fix], list[str]]:
-    """Knobs whose effects cannot be known are named and left out. If that is all of them, the trace is refused."""
+    """Knobs whose effects cannot be known are named and left out. If that is all of them, the trace is
+    refused."""
     upstream = fit.graph.ancestors([want.name])
     knobs, refusals = [], []
     for name in (name for name in fit.data.modelled if name in upstream and declared.nodes[name].knob):

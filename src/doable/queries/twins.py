@@ -19,7 +19,8 @@ from doable.queries.units import Unit
 from doable.queries.worlds import Equations, World, abduct
 
 ASSUMPTION = (
-    "The unit keeps its own noise: one shared uniform for each ordered node, so that its rank stays the same, "
+    "The unit keeps its own noise: one shared uniform for each ordered node, "
+    "so that its rank stays the same, "
     "and Gumbel-max for each unordered one. Data cannot test this; the bounds hold under any such choice."
 )
 CELLS = 400_000
@@ -209,7 +210,8 @@ class Twins:
         *,
         anew: bool,
     ) -> Array:
-        """The last node's noise is known to lie in an interval, so its share that meets the condition is exact."""
+        """The last node's noise is known to lie in an interval, so its share that meets the condition is
+        exact."""
         assert outcome.condition
         low, high = (np.zeros(1), np.ones(1)) if anew else map(tiled, self._outcome_noise)
         start, stop = outcome.condition.band(eta, spread)

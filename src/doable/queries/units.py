@@ -50,7 +50,8 @@ class Unit:
                 stated = Condition.parse(self.data.families[name], value)
                 if stated.sign != "=" and (node.type != "duration" or "<" in stated.sign):
                     raise InputError(
-                        f"An observation is one value, got {stated}. Only a running duration may be written as NAME>VALUE."
+                        f"An observation is one value, got {stated}. "
+                        "Only a running duration may be written as NAME>VALUE."
                     )
                 values[name] = stated.value
                 censored = censored - {name} if stated.sign == "=" else censored | {name}

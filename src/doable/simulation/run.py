@@ -73,7 +73,8 @@ def simulate(domain: str, graph: Graph, output: Path | None, rows: int, seed: in
         )
     if path.exists():
         raise InputError(
-            f"{path} exists, and simulated data never replaces a file. Remove it, or name another with --output."
+            f"{path} exists, and simulated data never replaces a file. "
+            "Remove it, or name another with --output."
         )
     if path.suffix.lower() == ".mbox":
         world = simulate_mailbox(path, rows, seed)

@@ -1,4 +1,5 @@
-"""`Workbench`: one method for each command. Modules that load pandas or PyMC are imported where they are used."""
+"""`Workbench`: one method for each command. Modules that load pandas or PyMC are imported where they are
+used."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -88,7 +89,8 @@ class Workbench:
         seed: int | None = None,
         workers: int | None = None,
     ) -> Fitted:
-        """Fit the domain's graph on a table, or else on the log. A fit that fails its checks raises `FitError`."""
+        """Fit the domain's graph on a table, or else on the log. A fit that fails its checks raises
+        `FitError`."""
         dataset = sources.dataset(self.workspace, domain, self._graph(domain), data)
         return fit_domain(
             self.workspace, domain, dataset, draws=draws, seed=_or_random(seed), workers=workers
@@ -103,7 +105,8 @@ class Workbench:
         level: float = LEVEL,
         seed: int = 0,
     ) -> "Check | PriorCheck":
-        """Test the graph and the fit on their data. With `prior`, test the priors instead, which needs no fit."""
+        """Test the graph and the fit on their data. With `prior`, test the priors instead, which needs no
+        fit."""
         if prior:
             from doable.checks.prior import prior_check
 
@@ -117,7 +120,8 @@ class Workbench:
             return prior_check(dataset, level=level, seed=seed)
         if data is not None:
             raise InputError(
-                f"`check` tests a fit on its own rows. Run `doable fit {domain} --data ...` first, or add --prior."
+                "`check` tests a fit on its own rows. "
+                f"Run `doable fit {domain} --data ...` first, or add --prior."
             )
         from doable.checks.verdict import check
 
@@ -199,7 +203,8 @@ class Workbench:
         level: float = LEVEL,
         seed: int = 0,
     ) -> Decision:
-        """Rank the options by expected utility, say act, escalate or refuse, and put that on the audit trail."""
+        """Rank the options by expected utility, say act, escalate or refuse, and put that on the audit
+        trail."""
         asked = [
             arguments.option(option)
             for option in ([options] if isinstance(options, str | Mapping) else options)
@@ -305,7 +310,10 @@ class Workbench:
         if version is None:
             raise InputError(f"There is no fitted model for {domain!r}. Run `doable fit {domain}`.")
         if version.is_stale(graph):
-            stale = f"The graph of {domain} has changed since its fit, and this rests on the old one. Run `doable fit {domain}`."
+            stale = (
+                f"The graph of {domain} has changed since its fit, and this rests on the "
+                f"old one. Run `doable fit {domain}`."
+            )
             return replace(version.fit, warnings=(stale,))
         return version.fit
 

@@ -59,7 +59,10 @@ class Demo(Result):
     seconds: dict[str, float]
 
     def blocks(self) -> Iterator[str | Table]:
-        yield "1. Backfill a simulated mailbox. Warm contacts get more morning mail, and warmth is recorded nowhere."
+        yield (
+            "1. Backfill a simulated mailbox. Warm contacts get more morning mail, "
+            "and warmth is recorded nowhere."
+        )
         yield from self.backfill.blocks()
         yield f"\n2. Fit the email graph: least ESS {self.min_ess:,.0f}, largest R-hat {self.max_rhat:.3f}."
         yield "\n3. What changes the chance of a reply?"

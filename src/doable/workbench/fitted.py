@@ -43,7 +43,10 @@ class Fitted(Result):
     warnings: tuple[str, ...]
 
     def blocks(self) -> Iterator[str | Table]:
-        yield f"Fitted {self.domain} on {self.rows:,} rows. It passed its checks, and is stored as {self.posterior}."
+        yield (
+            f"Fitted {self.domain} on {self.rows:,} rows. "
+            f"It passed its checks, and is stored as {self.posterior}."
+        )
         rows = [
             (
                 name + (f" ({self.noise[name]})" if name in self.noise else ""),

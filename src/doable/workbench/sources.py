@@ -59,7 +59,8 @@ def unit(
     logged = Unit.from_row(data, event_frame([found]), _zone(workspace)).observing(observed)
     if failing and failing.name not in logged.values:
         raise InputError(
-            f"Event {found.id} has no {failing.name}: its outcome is {found.outcome}, which is not a failure. Choose a settled one."
+            f"Event {found.id} has no {failing.name}: its outcome is {found.outcome}, which "
+            "is not a failure. Choose a settled one."
         )
     return found.id, logged
 
@@ -107,7 +108,8 @@ def _latest_failure(workspace: Workspace, domain: str, data: Dataset, want: Outc
     failed = np.flatnonzero(want.measure(values[want.name], values[gate] != 0 if gate else np.ones(1)) == 0)
     if not len(failed):
         raise InputError(
-            f"No {domain} event in the log missed {want.condition or want.name}, so there is nothing to trace."
+            f"No {domain} event in the log missed {want.condition or want.name}, "
+            "so there is nothing to trace."
         )
     return str(rows["id"].iloc[failed[-1]])
 
@@ -127,7 +129,8 @@ def _during(rows: "pd.DataFrame", time: str, span: str, zone: str) -> "pd.DataFr
         return rows
     if (found := column(rows, time, zone)) is None:
         raise InputError(
-            f"The rows have no column {time!r} to place them in time. {did_you_mean(time, rows.columns)} Name it with --time."
+            f"The rows have no column {time!r} to place them in time. "
+            f"{did_you_mean(time, rows.columns)} Name it with --time."
         )
     times, limits = (
         cells.times(found, zone),

@@ -78,7 +78,8 @@ def status(workspace: Workspace) -> Status:
             )
         )
     strays = [
-        f"The log has {count:,} events of the domain {domain!r}, which has no graph. Add one, or mend their spelling."
+        f"The log has {count:,} events of the domain {domain!r}, which has no "
+        "graph. Add one, or mend their spelling."
         for domain, count in counts.items()
     ]
     return Status(workspace.root.resolve(), tuple(domains), tuple(strays))

@@ -143,7 +143,8 @@ class Positive(Hurdle):
     laws: ClassVar[dict[str, Law]] = {"gamma": Gamma(), "lognormal": LogNormal()}
 
     def is_trusted(self, y: Array, eta: Array, weights: Array) -> bool:
-        """A gamma gets means right whatever the noise's shape. A lognormal does only if the shape is its own."""
+        """A gamma gets means right whatever the noise's shape. A lognormal does only if the shape is its
+        own."""
         residuals = np.repeat(np.log(y[y > 0]) - eta[0, y > 0], weights[y > 0].astype(int))
         if self.law_name == "gamma" or not residuals.size or not np.ptp(residuals):
             return self.law_name == "gamma"

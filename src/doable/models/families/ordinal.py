@@ -25,7 +25,8 @@ class Ordinal(Levelled):
         levels = natural_order(np.array([label for label in set(seen) if label.casefold() not in MISSING]))
         if as_numbers(levels) is None:
             raise InputError(
-                f"{name!r} is ordinal and its values are words. Give their order as `levels: [lowest, ..., highest]`."
+                f"{name!r} is ordinal and its values are words. "
+                "Give their order as `levels: [lowest, ..., highest]`."
             )
         return cls(name, tuple(map(str, levels)))
 

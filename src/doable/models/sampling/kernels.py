@@ -96,7 +96,8 @@ def _softplus(x: float) -> tuple[float, float]:
 
 @compiled
 def colour(w: Whitening, white: Array) -> tuple[Array, Array, float, Array]:
-    """White noise -> the parameters, the scales, the log prior with its Jacobian, and a tape for `uncolour`."""
+    """White noise -> the parameters, the scales, the log prior with its Jacobian, and a tape for
+    `uncolour`."""
     size, total, product = len(w.sd), 0.0, 1.0
     scales = np.ones(len(w.scale_sd) + 1)  # the last stands for "no scale"
     for b in range(len(w.scale_sd)):

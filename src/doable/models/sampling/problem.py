@@ -123,7 +123,8 @@ class Problem:
         return likelihood_of(self.mechanism.family)(eta, spread, self.y, self.censored, self.weights)
 
     def curvature(self, theta: Array) -> sparse.csc_array:
-        """Minus the Hessian. Rows are independent, so one nudge of each predictor gives it for all of them."""
+        """Minus the Hessian. Rows are independent, so one nudge of each predictor gives it for all of
+        them."""
         eta, spread = kernels.predict(self.design, theta)
         count, length = eta.shape
         slope, step = self.likelihood(eta, spread)[1], STEP * self.mechanism.family.unit

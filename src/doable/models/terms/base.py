@@ -12,7 +12,8 @@ from doable.arrays import Array, Tensor
 
 @dataclass(frozen=True)
 class Basis:
-    """Turns one node's values into columns, by looking them up in a table or interpolating between its rows."""
+    """Turns one node's values into columns, by looking them up in a table or interpolating between its
+    rows."""
 
     node: str
     labels: tuple[str, ...]

@@ -23,7 +23,8 @@ def terms(setting: Setting) -> Iterator[Term]:
         if set(product) <= set(setting.parents):
             if np.prod([float(len(setting.plain(parent).labels)) for parent in product]) > MAX_COLUMNS:
                 raise InputError(
-                    f"Node {setting.name!r}: the interaction {list(product)} has over {MAX_COLUMNS:,} columns. "
+                    f"Node {setting.name!r}: the interaction {list(product)} has over "
+                    f"{MAX_COLUMNS:,} columns. "
                     "Merge levels, or make one factor a group with `varying` slopes."
                 )
             yield setting.fixed("*".join(product), product, INTERACTION_SD)

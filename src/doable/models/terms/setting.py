@@ -93,7 +93,8 @@ class Setting:
             return Term(name, bases, sds)
         if len(labels) > 1 and not isinstance(prior.mean, dict):
             raise InputError(
-                f"Node {self.name!r}: {name!r} has levels, so give its prior as `mean: {{{labels[0]}: {prior.mean}}}`."
+                f"Node {self.name!r}: {name!r} has levels, so give its prior as `mean: "
+                f"{{{labels[0]}: {prior.mean}}}`."
             )
         return Term(name, bases, sds, self.means(prior.mean, labels))
 

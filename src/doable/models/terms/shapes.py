@@ -24,11 +24,13 @@ def terms(setting: Setting) -> Iterator[Term]:
         shape = setting.node.shapes.get(parent, "linear" if isinstance(family, Levelled) else "smooth")
         if shape not in SHAPES:
             raise InputError(
-                f"Node {setting.name!r} gives {parent!r} the unknown shape {shape!r}. {did_you_mean(shape, SHAPES)}"
+                f"Node {setting.name!r} gives {parent!r} the unknown shape {shape!r}. "
+                f"{did_you_mean(shape, SHAPES)}"
             )
         if parent in setting.node.shapes and not family.ordered:
             raise InputError(
-                f"Node {setting.name!r}: {parent!r} is unordered, so it has no shape. Declare it ordinal, or remove the shape."
+                f"Node {setting.name!r}: {parent!r} is unordered, so it has no shape. "
+                "Declare it ordinal, or remove the shape."
             )
         yield from SHAPES[shape](setting, parent)
 
