@@ -37,6 +37,11 @@ class Estimate:
     def of(cls, samples: Array, level: float = LEVEL) -> Self:
         if not 0 < level < 1:
             raise InputError(f"The interval's level must lie between 0 and 1, such as 0.9, got {level}.")
+        if not np.isfinite(samples).all():
+            raise InputError("The answer is beyond what a number can hold. Ask about values nearer the data.")
+        if np.ptp(samples) <= 1e-12 * abs(samples).max():  # exact, but for rounding
+            exact = float(f"{samples[0]:.14g}")
+            return cls(exact, 0.0, exact, exact, samples)
         lower, upper = np.quantile(samples, [(1 - level) / 2, (1 + level) / 2], method="inverted_cdf")
         return cls(float(samples.mean()), float(samples.std()), float(lower), float(upper), samples)
 
@@ -47,6 +52,8 @@ class Estimate:
 
     def __format__(self, sign: str) -> str:
         """The format `+` shows the sign."""
+        if not self.sd:
+            return f"{self.mean:{sign},.6g} exactly"
         mean, lower, upper = (
             f"{value:{sign},.{self.decimals}f}" for value in (self.mean, self.lower, self.upper)
         )
@@ -146,7 +153,8 @@ def shown(value: object) -> str:
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
     if isinstance(value, Mapping):
-        return ", ".join(f"{key}={shown(item)}" for key, item in value.items())
+        texts = {key: shown(item) for key, item in value.items()}
+        return ", ".join(key + "=" * (not text.startswith(("<", ">"))) + text for key, text in texts.items())
     if isinstance(value, list | tuple):
         return ", ".join(map(shown, value))
     if isinstance(value, float):

@@ -134,3 +134,51 @@ def test_no_model_escalates(declared):
 def test_a_bad_option_is_an_error(bench, option, message):
     with pytest.raises(InputError, match=message):
         bench.decide("g", "ask", options=[option])
+
+
+def test_a_slip_in_a_protected_name_or_a_far_off_context_escalates(bench):
+    assert "slip for delete_email" in bench.decide("g", "delete_emial", options=TONES).reasons[0]
+    assert bench.decide("g", "ask", given={"offer": 10.5}, options=TONES).verdict == "act"
+    assert bench.decide("g", "ask", given={"offer": 45}, options=TONES).verdict == "escalate"
+
+
+def test_shifts_and_acting_as_usual_pay_their_costs_and_keep_to_the_range(bench):
+    free = {
+        str(option.do): option.utility.mean
+        for option in bench.decide("g", "ask", options=[{}, "offer*=0.5"]).options
+    }
+    redraw(bench, offer=GRAPH["offer"] | {"cost": 0.01})
+    paid = {
+        str(option.do): option.utility.mean
+        for option in bench.decide("g", "ask", options=[{}, "offer*=0.5"]).options
+    }
+    assert sorted(free[do] - paid[do] for do in free) == pytest.approx([0.0275, 0.055], abs=0.002)
+    with pytest.raises(InputError, match="outside the knob's range"):
+        bench.decide("g", "ask", options=["offer*=6"])
+
+
+def test_a_contact_without_that_action_borrows_its_context_from_others(declared, rng):
+    nudge = node("binary", **{"from": "action.nudge"})
+    bench = declared(
+        {"who": node("group"), "nudge": nudge, "yes": node("binary", "who", "nudge")}, utility={"yes": 1}
+    )
+    with bench.workspace.log.path.open("w") as log:
+        for i in range(600):
+            action = "nudge" if i % 10 and rng.random() < 0.5 else "greet"
+            outcome = {"yes": bool(rng.random() < (0.03 if action == "nudge" else 0.6))}
+            print(
+                json.dumps(
+                    {
+                        "action": action,
+                        "domain": "g",
+                        "time": "2026-01-01T10:00Z",
+                        "context": {"who": i % 10},
+                        "post_state": outcome,
+                    }
+                ),
+                file=log,
+            )
+    bench.fit("g", seed=1)
+    assert [
+        bench.decide("g", action, given={"who": 0}).verdict for action in ("nudge", "greet", "nudges")
+    ] == ["refuse", "act", "escalate"]

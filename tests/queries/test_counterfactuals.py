@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from doable import InputError
+from doable.queries.abduction import twins_of
 from doable.queries.statements import Outcome, parse_do
-from doable.queries.twins import Twins
 from doable.queries.units import Unit
-from tests.support import KINDS, coin, expit, node, of_every_type
+from tests.support import KINDS, assert_recovers, coin, expit, node, of_every_type
 
 N = 400
 
@@ -66,7 +66,7 @@ def test_counterfactuals_average_to_the_intervention(chain, kind, x):
     fit = bench._fit("g")
     do, asked = parse_do(fit.data, {"x": x}), Outcome.parse(fit.data, outcome)
     units = (
-        Twins.of(fit, Unit(fit.data).observing(row), asked, do, seed, draws=10, particles=4)
+        twins_of(fit, Unit(fit.data).observing(row), asked, do, seed, draws=10, particles=4)
         for seed, row in enumerate(rows)
     )
     each = np.array([twins.expected([do]).mean() for twins in units])
@@ -137,3 +137,66 @@ def test_a_running_duration_and_a_when_node(fitted, rng):
     assert bench.trace("g", want="wait<15", observed=["t=0", "wait>20"]).fixes[
         0
     ].probability.mean == pytest.approx(1 - np.exp(-1), abs=0.1)
+
+
+@pytest.fixture(scope="module")
+def classes(fitted):
+    rng = np.random.default_rng(6)
+    g, x = rng.integers(20, size=2000), rng.normal(size=2000)
+    m = x + rng.normal(size=2000)
+    table = {"g": g, "x": x, "m": m, "y": rng.normal(0, 5, 20)[g] + x + rng.normal(0, 0.5, 2000)}
+    table |= {"z": 3 * m + rng.normal(size=2000), "size": np.exp(x / 2 + rng.normal(0, 0.2, 2000))}
+    graph = {
+        "g": node("group"),
+        "x": node("continuous", knob=True),
+        "y": node("continuous", "g", "x", shapes={"x": "linear"}),
+    }
+    graph |= {
+        name: node(type, parent, shapes={parent: "linear"})
+        for name, type, parent in (
+            ("m", "continuous", "x"),
+            ("z", "continuous", "m"),
+            ("size", "positive", "x"),
+        )
+    }
+    return fitted(graph, table)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "seen", "truth"),
+    [("y", 60, 61), ("y", -60, -59), ("size", 50, 50 * np.exp(0.5)), ("size", 0.01, 0.01 * np.exp(0.5))],
+)
+def test_an_outlier_keeps_all_of_its_noise(classes, outcome, seen, truth):
+    result = classes.counterfactual(
+        "g", outcome=outcome, do={"x": 1}, observed={"g": 0, "x": 0, outcome: seen}
+    )
+    assert_recovers(result.estimate, truth, sd_below=abs(truth) / 100)
+
+
+def test_a_new_group_is_learned_from_its_one_unit(classes):
+    unit = {"g": "newcomer", "x": 0, "y": 3}
+    assert_recovers(
+        classes.counterfactual("g", outcome="y", do={"x": 1}, observed=unit).estimate, 4, sd_below=0.02
+    )
+    trace = classes.trace("g", want="y>3.5", observed=unit)
+    assert trace.fixes[0].probability.mean > 0.95
+    assert trace.broken_links == ()
+
+
+def test_an_unseen_mediator_is_found_even_far_out(classes):
+    result = classes.counterfactual("g", outcome="z", do={"m": 0}, observed={"x": 0, "z": 15})
+    assert result.estimate.mean == pytest.approx(1.5, abs=0.25)
+
+
+def test_a_level_of_a_when_node_shows_that_its_gate_was_true(fitted, rng):
+    t, bought = rng.integers(2, size=(2, 200))
+    graph = {"t": node("binary"), "bought": node("binary", "t"), "kind": node("categorical", when="bought")}
+    bench = fitted(
+        graph, {"t": t, "bought": bought, "kind": np.where(bought, rng.choice(["a", "b"], 200), "")}
+    )
+    assert (
+        bench.counterfactual("g", outcome="bought", do={"t": 1}, observed={"t": 1, "kind": "a"}).estimate.mean
+        == 1
+    )
+    with pytest.raises(InputError, match="exists only where 'bought'"):
+        bench.counterfactual("g", outcome="bought", do={"t": 1}, observed={"bought": 0, "kind": "a"})

@@ -284,3 +284,38 @@ def test_hillstroms_randomised_effects(fitted, shared):
             assert (contrast.estimate.lower, contrast.estimate.upper) == pytest.approx(
                 (lower, upper), abs=(upper - lower) / 6
             )
+
+
+def test_a_when_node_follows_what_the_rows_say_of_its_gate(fitted, rng):
+    city = rng.integers(2, size=N)
+    member = rng.random(N) < 0.1 + 0.8 * city
+    bought = rng.random(N) < 0.3
+    table = {"city": city, "member": member, "dues": member * rng.gamma(10, 1, N), "bought": bought}
+    table |= {"spend": bought * rng.gamma(10, 1, N), "thanked": rng.random(N) < 0.05 + 0.9 * bought}
+    graph = {name: node("binary") for name in ("city", "member")} | {"bought": node("binary", "city")}
+    graph |= {
+        "dues": node("positive", when="member"),
+        "spend": node("positive", when="bought"),
+        "thanked": node("binary", "bought"),
+    }
+    bench = fitted(graph, table)
+    for outcome, given in (("dues", "city"), ("spend", "thanked")):
+        assert_recovers(
+            bench.predict("g", outcome, given={given: 1}).estimate,
+            table[outcome][table[given] == 1].mean(),
+            sd_below=0.2,
+        )
+
+
+def test_a_range_that_follows_a_given_value_counts_as_evidence(fitted, rng):
+    x = rng.normal(size=N)
+    m = x + rng.normal(size=N)
+    graph = {
+        "x": node("continuous"),
+        "m": node("continuous", "x"),
+        "s": node("continuous", "m"),
+        "y": node("continuous", "m"),
+    }
+    bench = fitted(graph, {"x": x, "m": m, "s": m + rng.normal(size=N), "y": 2 * m + rng.normal(size=N)})
+    truth = 2 + stats.truncnorm.mean(2 / np.sqrt(2), np.inf, scale=np.sqrt(2))
+    assert_recovers(bench.predict("g", "y", given=["x=1", "s>3"]).estimate, truth, sd_below=0.2)

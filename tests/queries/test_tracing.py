@@ -135,3 +135,22 @@ def test_a_number_is_moved_no_further_than_needed_and_large_sets_are_found(fitte
     near = bench.trace("g", want="y>0.6", observed=unit).fixes
     assert all(len(fix.do) == 1 and 0.4 < max(fix.do.values()) < 0.6 for fix in near[:5])
     assert len(bench.trace("g", want="y>3.5", observed=unit).fixes[0].do) == 4
+
+
+def test_causes_count_running_rows_and_know_nested_groups(fitted, rng):
+    school, room = rng.integers(3, size=(2, 1000))
+    wait, last_seen = (
+        np.exp(rng.normal(0, 1.5, (3, 3))[school, room] + rng.normal(0, 0.3, 1000)),
+        rng.exponential(2, 1000),
+    )
+    table = pd.DataFrame(
+        {"school": school, "room": room, "wait": np.minimum(wait, last_seen), "open": wait > last_seen}
+    )
+    graph = {
+        "school": node("group"),
+        "room": node("group", "school"),
+        "wait": node("duration", "room", censored="open"),
+    }
+    causes = fitted(graph, table).causes("g", want="wait<=1.5", data=table)
+    assert (causes.rows, causes.rate) == (1000, pytest.approx((wait <= 1.5).mean(), abs=0.03))
+    assert causes.causes[0].node == "room"

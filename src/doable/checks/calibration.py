@@ -77,6 +77,6 @@ def _reliability(chances: Array, y: Array) -> tuple[float, float]:
                 np.bincount(bins, (y == code) - chance),
                 np.bincount(bins, chance * (1 - chance)),
             )
-            gaps.append(float(abs(misses / np.bincount(bins)).max()))
+            gaps.append(float((abs(misses) / np.maximum(np.bincount(bins), 100)).max()))
             p_values.append(float(stats.chi2.sf((misses**2 / (variances + 1)).sum(), len(misses))))
     return max(gaps), min(min(p_values) * len(chances), 1.0)

@@ -48,7 +48,7 @@ def structure_tests(fit: Fit) -> Iterator[Test]:
         for other in before:
             if (
                 other in given
-                or _related_by_definition(data, name, other, values)
+                or _related_by_definition(data, name, other)
                 or np.isnan(values[other][rows]).all()
             ):
                 continue
@@ -69,19 +69,12 @@ def _test(tests: ScoreTests, columns: Array) -> float | None:
     return tests.of_columns(varying / varying.std(axis=0)) if varying.size else None
 
 
-def _related_by_definition(data: Dataset, name: str, other: str, values: Values) -> bool:
-    """A history is computed from its group's past, and a root that is constant in each group describes it."""
-    nodes = data.graph.nodes
-
-    def is_trait(node: str) -> bool:
-        if nodes[node].history or nodes[node].is_group:
-            return True
-        groups = (values[group] for group in data.groups if group in values)
-        return not data.inputs(node) and any(
-            len(np.unique(codes + 1j * values[node])) == len(np.unique(codes)) for codes in groups
-        )
-
-    return is_trait(name) and is_trait(other)
+def _related_by_definition(data: Dataset, name: str, other: str) -> bool:
+    """A history is computed from its group's past, and a trait describes its group."""
+    groups = data.groups.keys() & data.values.keys()
+    return all(
+        data.graph.nodes[n].history or any(data.is_trait(n, group) for group in groups) for n in (name, other)
+    )
 
 
 def _forms(data: Dataset, name: str, values: Values) -> Iterator[tuple[str, tuple[str, ...], Array]]:

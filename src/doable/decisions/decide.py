@@ -1,18 +1,25 @@
 """One decision, from the question to its entry in the audit trail."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from doable.data.workspace import Workspace
 from doable.decisions.audit import AuditTrail
-from doable.decisions.policy import FEWEST_ROWS, Decision, judge, protections
+from doable.decisions.policy import Decision, judge, protections
 from doable.decisions.utility import Option, value_options
 from doable.errors import InputError
 from doable.graph.schema import Graph
+from doable.models.fit import Fit
 from doable.models.versions import Version
+from doable.queries import caveats
 from doable.queries.population import Population
 from doable.queries.statements import Outcome, Settings, Untestable, pairs
 from doable.queries.support import context_gaps
+
+FEWEST_ROWS = 20
+LEEWAY = 0.5
+"""How far past the data's range, as a share of it, a given value may lie. Time alone takes some a little
+past."""
 
 
 def decide(
@@ -32,28 +39,29 @@ def decide(
     config, stated = workspace.config(), list(pairs(given))
     for name, _ in stated:
         graph.node(name)
-    valued: list[Option] = []
-    new, objections, unknowable, warnings = list[str](), list[str](), list[str](), list[str]()
+    objections = list(protections(config, graph, action, (), ()))
     if version is None:
-        objections.append(f"There is no fitted model for {domain}. Run `doable fit {domain}`.")
+        findings = _Findings([f"There is no fitted model for {domain}. Run `doable fit {domain}`."])
     elif version.is_stale(graph):
-        objections.append(f"The graph of {domain} has changed since its fit. Run `doable fit {domain}`.")
+        findings = _Findings([f"The graph of {domain} has changed since its fit. Run `doable fit {domain}`."])
     else:
-        fit = version.fit
-        population = Population.of(fit.data, stated, action)
-        new, warnings = population.new, [*population.notes, *context_gaps(fit, population)]
-        try:
-            valued, unknowable = value_options(fit, graph, population, options, level=level, seed=seed)
-            rows = min(fit.health[Outcome.parse(fit.data, text).name].rows for text in graph.utility)
-            if rows < FEWEST_ROWS:
-                objections.append(f"The model has seen only {rows} outcomes, and acting takes {FEWEST_ROWS}.")
-        except Untestable as refusal:
-            objections.append(str(refusal))
+        population = Population.of(version.fit.data, stated, action)
+        objections = list(protections(config, graph, action, population.new, version.fit.data.actions))
+        findings = _findings(version.fit, graph, population, options, level, seed)
     verdict, reasons, ranked = judge(
-        valued, [*protections(config, graph, action, new), *objections], unknowable, config.thresholds
+        findings.options, [*objections, *findings.objections], findings.unknowable, config.thresholds
     )
     decision = Decision(
-        "", domain, action, dict(stated), level, verdict, tuple(reasons), tuple(ranked), tuple(warnings)
+        "",
+        domain,
+        action,
+        dict(stated),
+        level,
+        verdict,
+        tuple(reasons),
+        tuple(ranked),
+        tuple(findings.notes),
+        tuple(findings.warnings),
     )
     entry = {key: value for key, value in decision.to_dict().items() if key != "id"}
     entry |= {
@@ -63,3 +71,36 @@ def decide(
         "posterior": version and version.reference,
     }
     return replace(decision, id=AuditTrail(workspace.audit_path).append("decision", entry))
+
+
+@dataclass
+class _Findings:
+    objections: list[str]
+    options: list[Option] = field(default_factory=list)
+    unknowable: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def _findings(
+    fit: Fit, graph: Graph, population: Population, asked: Sequence[Settings], level: float, seed: int
+) -> _Findings:
+    try:
+        options, unknowable = value_options(fit, graph, population, asked, level=level, seed=seed)
+    except Untestable as refusal:
+        return _Findings([str(refusal)])
+    outcomes, objections = (
+        [Outcome.parse(fit.data, text) for text in graph.utility],
+        list(context_gaps(fit, population, LEEWAY)),
+    )
+    if (rows := min(fit.health[outcome.name].rows for outcome in outcomes)) < FEWEST_ROWS:
+        objections.append(f"The model has seen only {rows} outcomes, and acting takes {FEWEST_ROWS}.")
+    notes = [note for outcome in outcomes for note in caveats.notes(fit, outcome)]
+    warnings = [
+        *population.notes,
+        *context_gaps(fit, population),
+        *(text for o in outcomes for text in caveats.about(fit, o)),
+    ]
+    return _Findings(
+        objections, options, unknowable, list(dict.fromkeys(notes)), list(dict.fromkeys(warnings))
+    )

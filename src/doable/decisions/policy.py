@@ -1,16 +1,17 @@
 """From valued options to a verdict. It fails closed: whatever is in doubt goes to a person."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Literal
 
-from doable.data.config import Config, Thresholds
+from doable.data.config import Config, Thresholds, folded
 from doable.decisions.utility import Option
 from doable.graph.schema import Graph
 from doable.models.families.base import Value
 from doable.results import Estimate, Result, Table, shown
 
-FEWEST_ROWS = 20
+NEAR_MISS = 0.85
 OPTIONS_SHOWN = 12
 
 type Verdict = Literal["act", "escalate", "refuse"]
@@ -28,6 +29,7 @@ class Decision(Result):
     reasons: tuple[str, ...]
     options: tuple[Option, ...]
     """The safe ones by expected utility, then the others."""
+    notes: tuple[str, ...]
     warnings: tuple[str, ...]
 
     @property
@@ -51,10 +53,15 @@ class Decision(Result):
             yield Table(("option", f"expected utility ({self.level:.0%})", "best", ""), rows)
 
 
-def protections(config: Config, graph: Graph, action: str, new_groups: Sequence[str]) -> Iterator[str]:
+def protections(
+    config: Config, graph: Graph, action: str, new_groups: Sequence[str], logged: Collection[str]
+) -> Iterator[str]:
     """Acting on a new group is the group's `first_action`, whatever the caller names it."""
     if config.protects(action):
         yield f"{action} is a protected action, so it needs a person's approval."
+    known = {folded(name): name for name in (*logged, *config.protected_actions)}
+    if folded(action) not in known and (meant := get_close_matches(folded(action), known, 1, NEAR_MISS)):
+        yield f"{action} is no known action, and looks like a slip for {known[meant[0]]}. Check its spelling."
     for name in new_groups:
         if (first := graph.nodes[name].first_action) and config.protects(first):
             yield f"This {name} is not in the log, which makes this {first}, a protected action."

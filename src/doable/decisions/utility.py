@@ -9,7 +9,8 @@ from doable.arrays import Array
 from doable.errors import InputError
 from doable.graph.identify import NotIdentified
 from doable.graph.schema import Graph
-from doable.models.families.base import Value
+from doable.models.dataset import Values
+from doable.models.families.base import Family, Value
 from doable.models.families.levelled import Levelled
 from doable.models.fit import Fit
 from doable.queries import instrumental
@@ -48,12 +49,12 @@ def value_options(
     if len(asked) > MOST_OPTIONS:
         raise InputError(f"There are {len(asked)} options, and the limit is {MOST_OPTIONS}. Offer fewer.")
     questions = {text: Question(fit, _valued(fit, text), population, seed) for text in declared.utility}
-    candidates, unknowable = [], []
+    candidates, unknowable, usual = [], [], _usual(fit, declared, population)
     for settings in asked or _each_level(
         fit, declared, population, {q.outcome.name for q in questions.values()}
     ):
         try:
-            do = _checked(fit, declared, settings)
+            do = _checked(fit, declared, settings, usual)
             for question in questions.values():
                 instrumental.require_identified(question, do)
             candidates.append(do)
@@ -71,9 +72,7 @@ def value_options(
         for text, answer in answers.items()
     }
     terms = np.stack([weight * means[text] for text, weight in declared.utility.items()])
-    costs = np.array(
-        [sum(change.cost(declared.nodes[name]) for name, change in do.items()) for do in candidates]
-    )
+    costs = np.array([_cost(fit, declared, do, usual) for do in candidates])
     utilities = terms.sum(axis=0) - costs[:, None]
     best = utilities >= utilities.max(axis=0) - 1e-12
     options = [
@@ -122,10 +121,32 @@ def _each_level(fit: Fit, declared: Graph, population: Population, outcomes: set
         if isinstance(family, Levelled)
         for code in range(len(family.levels))
     ]
-    return [{}, *({change.family.name: change.value} for change in levels if _in_range(declared, change))]
+    return [
+        {},
+        *(
+            {change.family.name: change.value}
+            for change in levels
+            if _in_range(declared, change.family, change.apply(None))
+        ),
+    ]
 
 
-def _checked(fit: Fit, declared: Graph, settings: Settings) -> Do:
+def _usual(fit: Fit, declared: Graph, population: Population) -> Values:
+    """Each knob's values in the rows that the decision is about."""
+    table = population.table()
+    rows = population.rows(table)
+    knobs = {name: table[name][rows] for name in fit.data.modelled if declared.nodes[name].knob}
+    given = {name: np.array([value]) for name, value in population.evidence.items() if name in knobs}
+    return {name: np.nan_to_num(values) for name, values in knobs.items()} | given
+
+
+def _cost(fit: Fit, declared: Graph, do: Do, usual: Values) -> float:
+    """A knob that the option leaves alone costs what it usually does."""
+    changes = {name: Change(fit.data.families[name], 0.0, 1.0) for name in usual} | do
+    return sum(change.cost(declared.nodes[name], usual[name]) for name, change in changes.items())
+
+
+def _checked(fit: Fit, declared: Graph, settings: Settings, usual: Values) -> Do:
     for name, _ in pairs(settings):
         if not declared.node(name).knob:
             knobs = [other for other, node in declared.nodes.items() if node.knob]
@@ -134,24 +155,20 @@ def _checked(fit: Fit, declared: Graph, settings: Settings) -> Do:
             )
     do = parse_do(fit.data, settings)
     for name, change in do.items():
-        if not _in_range(declared, change):
+        if not _in_range(declared, change.family, change.apply(usual[name])):
             raise InputError(
-                f"{name}={shown(change.value)} is outside the knob's range, "
+                f"{name}={shown(change.value)} goes outside the knob's range, "
                 f"{shown(declared.nodes[name].range)}. "
+                ""
                 "Choose a value within it."
             )
     return do
 
 
-def _in_range(declared: Graph, change: Change) -> bool:
-    limits, family = declared.nodes[change.family.name].range, change.family
-    if limits is None or change.times:
-        return True
-    return bool(
-        limits[0]
-        <= (family.scores[int(change.plus)] if isinstance(family, Levelled) else change.plus)
-        <= limits[1]
-    )
+def _in_range(declared: Graph, family: Family, values: Array) -> bool:
+    limits = declared.nodes[family.name].range
+    scores = family.scores[values.astype(int)] if isinstance(family, Levelled) else values
+    return limits is None or bool(limits[0] <= scores.min() and scores.max() <= limits[1])
 
 
 def _uncertainty(fit: Fit, outcome: Outcome, samples: Array) -> float:

@@ -92,8 +92,9 @@ def _refusal(graph: Graph, treatment: str, child: str, outcome: str, among: Coll
     return NotIdentified(
         f"The effect of {treatment} on {outcome} cannot be known from this "
         f"data: the path {treatment}{arrows} "
-        f"is open, and nothing measured can block it. Measure {hidden}, or an instrument for {treatment}, "
-        f"or a mediator that carries its whole effect on {child}; or randomise {treatment}."
+        f"is open, and nothing measured can block it. Measure {hidden}, or a mediator that carries its "
+        f"whole effect on {child}; or randomise {treatment}. An instrument for {treatment} would serve too, "
+        "but only for an average effect with nothing else set."
     )
 
 

@@ -134,7 +134,13 @@ class Graph(Document):
 
     def node(self, name: str) -> Node:
         if name not in self.nodes:
-            raise InputError(f"The graph has no node {name!r}. {did_you_mean(name, self.nodes)}")
+            readers = [other for other, node in self.nodes.items() if node.source == name]
+            hint = (
+                f"The node that reads that field is {readers[0]!r}."
+                if readers
+                else did_you_mean(name, self.nodes)
+            )
+            raise InputError(f"The graph has no node {name!r}. {hint}")
         return self.nodes[name]
 
     def children(self, name: str) -> list[str]:

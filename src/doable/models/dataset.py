@@ -67,6 +67,12 @@ class Dataset:
             rows[name] = np.any([self.observed(name), *below], axis=0) & self.exists(name, self.values)
         return rows
 
+    def is_trait(self, name: str, group: str) -> bool:
+        """Whether the node is a root, or a group, that never varies within a member of this group."""
+        codes = self.values[group]
+        within = len(np.unique(codes + 1j * self.values[name])) == len(np.unique(codes))
+        return within and (name in self.groups or not self.inputs(name))
+
     def lacking(self, name: str, inputs: Iterable[str], among: Collection[str]) -> Array:
         """The rows that inform a node although it or an input is unknown there, counting the nodes
         `among` these."""

@@ -106,6 +106,9 @@ def recode(data: Dataset, table: pd.DataFrame, timezone: str) -> tuple[Values, V
                 .fillna(UNLABELLED)
                 .to_numpy()
             )
+            for outer in (outer for outer in node.parents if outer in labels):
+                in_full = labels[outer] + "/" + labels[name]
+                labels[name] = np.where(pd.Series(in_full).isin(data.groups[name]), in_full, labels[name])
             continue
         family, exists = (
             data.families[name],

@@ -31,7 +31,7 @@ class Window(Mapping[str, Array]):
     """Some of the draws of every parameter, taken only when asked for."""
 
     whole: Draws
-    part: slice
+    part: slice | Array
 
     def __getitem__(self, name: str) -> Array:
         return self.whole[name][self.part]

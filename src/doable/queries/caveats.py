@@ -5,17 +5,18 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from doable.models.families.levelled import Levelled
+from doable.models.fit import Fit
 from doable.queries.identification import Identification
 from doable.queries.question import Question
-from doable.queries.statements import Do
+from doable.queries.statements import Do, Outcome
 from doable.queries.support import context_gaps, gaps
 
 OPEN_TAIL = 0.02
 """A censored mean leans on the tail's shape if this share outlasts the longest duration seen."""
 
 
-def notes(question: Question) -> tuple[str, ...]:
-    data, outcome = question.fit.data, question.outcome
+def notes(fit: Fit, outcome: Outcome) -> tuple[str, ...]:
+    data = fit.data
     upstream = data.declared.ancestors([outcome.name])
     absent = [
         n for n in data.declared.order if n in upstream and n not in data.families and n not in data.groups
@@ -35,30 +36,30 @@ def notes(question: Question) -> tuple[str, ...]:
 
 
 def warnings(
-    question: Question, interventions: Iterable[Do], identification: Identification
+    question: Question, interventions: Iterable[Do], identification: Identification, quantile: float | None
 ) -> tuple[str, ...]:
     fit, population = question.fit, question.population
     unsupported = [gap for do in interventions for gap in gaps(fit, population, do)]
     found = [
-        *fit.warnings,
         *population.notes,
         *unsupported,
         *context_gaps(fit, population),
         *identification.doubts,
-        *_about_outcome(question),
+        *about(fit, question.outcome, is_mean=quantile is None),
     ]
     return tuple(dict.fromkeys(found))
 
 
-def _about_outcome(question: Question) -> Iterator[str]:
-    fit, outcome = question.fit, question.outcome
+def about(fit: Fit, outcome: Outcome, *, is_mean: bool = True) -> Iterator[str]:
+    """The warnings that go with any answer about this outcome."""
+    yield from fit.warnings
     data, name = fit.data, outcome.name
     yield from (
         fit.health[n].caveat
         for n in fit.data.modelled
         if n in {name, *fit.graph.ancestors([name])} and fit.health[n].caveat
     )
-    if outcome.only_where_it_exists and (gate := fit.graph.nodes[name].when):
+    if is_mean and outcome.only_where_it_exists and (gate := fit.graph.nodes[name].when):
         yield (
             f"This is descriptive, not causal: it averages {name} only where "
             f"{gate} is true, and a treatment can "

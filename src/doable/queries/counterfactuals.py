@@ -8,6 +8,8 @@ import numpy as np
 from doable.errors import InputError
 from doable.models.families.base import Value
 from doable.models.fit import Fit
+from doable.queries import caveats
+from doable.queries.abduction import twins_of
 from doable.queries.population import Population
 from doable.queries.statements import Do, Outcome, describe
 from doable.queries.support import gaps
@@ -42,6 +44,7 @@ class Counterfactual(Result):
     bounds: tuple[float, float] | None
     bounds_interval: tuple[float, float] | None
     assumption: str
+    notes: tuple[str, ...]
     warnings: tuple[str, ...]
 
     def estimates(self) -> Mapping[str, Estimate]:
@@ -62,7 +65,7 @@ def counterfactual(
 ) -> Counterfactual:
     if outcome.name in do:
         raise InputError(f"{outcome.name!r} is the outcome, so it cannot also be set. Choose another node.")
-    twins = Twins.of(fit, unit, outcome, do, seed, draws=1000, particles=512)
+    twins = twins_of(fit, unit, outcome, do, seed, draws=1000, particles=512)
     if outcome.condition:
         chance = chance_of(twins, do, level)
         estimate, bounds, interval = chance.probability, chance.bounds, chance.bounds_interval
@@ -83,7 +86,12 @@ def counterfactual(
         bounds=bounds,
         bounds_interval=interval,
         assumption=ASSUMPTION,
-        warnings=(*fit.warnings, *unit.population.notes, *gaps(fit, context_of(unit, do), do)),
+        notes=caveats.notes(fit, outcome),
+        warnings=(
+            *caveats.about(fit, outcome, is_mean=False),
+            *twins.warnings,
+            *gaps(fit, context_of(unit, do), do),
+        ),
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from doable.errors import InputError
 from doable.models.dataset import Dataset
 from doable.models.families.base import Value
 from doable.models.families.levelled import Levelled
@@ -64,6 +65,10 @@ def curve(
     question: Question, doses: Sequence[Change], held: Do, *, quantile: float | None, level: float
 ) -> Curve:
     treatment = doses[0].family.name
+    if treatment in held:
+        raise InputError(
+            f"{treatment!r} is the treatment, so --do cannot also set it. Give its doses in --values."
+        )
     arms = [Arm(held | {treatment: dose}) for dose in doses]
     answer = instrumental.means(question, arms) if quantile is None else question.quantiles(arms, quantile)
     points = [
@@ -79,6 +84,6 @@ def curve(
         level=level,
         points=tuple(points),
         identification=answer.identification,
-        notes=caveats.notes(question),
-        warnings=caveats.warnings(question, [arm.do for arm in arms], answer.identification),
+        notes=caveats.notes(question.fit, question.outcome),
+        warnings=caveats.warnings(question, [arm.do for arm in arms], answer.identification, quantile),
     )

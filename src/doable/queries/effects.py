@@ -109,7 +109,7 @@ def effect(question: Question, comparison: Comparison, by: str | None = None) ->
         found, identification = _contrasts(within, comparison)
         contrasts += [replace(contrast, subgroup=subgroup) for contrast in found]
         cautions = caveats.warnings(
-            within, [arm | comparison.held for arm in comparison.arms], identification
+            within, [arm | comparison.held for arm in comparison.arms], identification, comparison.quantile
         )
         warnings += [
             text if by is None or "extrapolation" not in text else f"In {by} {shown(subgroup)}: {text}"
@@ -131,7 +131,7 @@ def effect(question: Question, comparison: Comparison, by: str | None = None) ->
         level=comparison.level,
         effects=tuple(contrasts),
         identification=identification,
-        notes=caveats.notes(question),
+        notes=caveats.notes(question.fit, question.outcome),
         warnings=tuple(dict.fromkeys(warnings)),
     )
 
@@ -249,9 +249,14 @@ def _subgroups(population: Population, by: str | None) -> Iterator[tuple[Value |
         yield None, population
         return
     data = population.data
-    family = None if by in data.groups and by in data.values else family_for(data, by, "a subgroup")
+    if data.declared.node(by).is_group and by not in data.values:
+        raise InputError(
+            f"The data does not hold two or more of {by!r}, so there are no groups to compare. Drop --by."
+        )
+    family = None if by in data.groups else family_for(data, by, "a subgroup")
     values = data.completed(0)
-    seen = values[by][population.rows(values) & ~np.isnan(values[by])]
+    exists = data.exists(by, values) | (family is None or family.amount)
+    seen = values[by][population.rows(values) & ~np.isnan(values[by]) & exists]
     if family is None or isinstance(family, Levelled) or len(np.unique(seen)) <= 5:
         labels = [
             data.groups[by][int(code)] if family is None else family.show(code) for code in np.unique(seen)
@@ -264,5 +269,6 @@ def _subgroups(population: Population, by: str | None) -> Iterator[tuple[Value |
     ]
     for low, high in zip([None, *edges], [*edges, None], strict=True):
         limits = [(sign, edge) for sign, edge in ((">", low), ("<=", high)) if edge is not None]
+        limits += [("<=", float(seen.max()))] if high is None and not exists.all() else []  # but not "never"
         label = " and ".join(f"{sign}{shown(edge)}" for sign, edge in limits)
         yield label, population.narrowed([(by, f"{sign}{edge!r}") for sign, edge in limits])

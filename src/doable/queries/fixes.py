@@ -15,6 +15,7 @@ from doable.graph.schema import Graph
 from doable.models.families.base import Value
 from doable.models.families.levelled import Levelled
 from doable.models.fit import Fit
+from doable.queries.abduction import twins_of
 from doable.queries.counterfactuals import chance_of, context_of
 from doable.queries.statements import Change, Do, Outcome, describe
 from doable.queries.support import gaps
@@ -45,11 +46,11 @@ def fixes(
     fit: Fit, declared: Graph, unit: Unit, want: Outcome, knobs: Sequence[str], *, level: float, seed: int
 ) -> list[Fix]:
     """Best first: by probability, less cost. `declared` holds the costs and ranges."""
-    rough = Twins.of(fit, unit, want, knobs, seed, draws=16, particles=24)
+    rough = twins_of(fit, unit, want, knobs, seed, draws=16, particles=24)
     rough = (
         rough
         if rough.particles > 1
-        else Twins.of(fit, unit, want, knobs, seed, draws=64, particles=1, exact=False)
+        else twins_of(fit, unit, want, knobs, seed, draws=64, particles=1, exact=False)
     )
     search = _Search(
         rough,
@@ -57,7 +58,7 @@ def fixes(
         unit,
         [change for knob in knobs for change in _alternatives(fit, declared, unit, knob)],
     )
-    full = Twins.of(fit, unit, want, knobs, seed, draws=400, particles=96)
+    full = twins_of(fit, unit, want, knobs, seed, draws=400, particles=96)
     found: list[Do] = []
     for size, finalists in enumerate(search.by_size(), start=1):
         found += [do for do in finalists if _none_idle(full, do)][: len(knobs) if size == 1 else LISTED]
@@ -179,6 +180,11 @@ class _Search:
         )
 
     def cost(self, do: Do) -> float:
-        return sum(
-            change.cost(self.declared.nodes[name], self.unit.values.get(name)) for name, change in do.items()
-        )
+        """A price for each unit is paid on the distance moved."""
+        total = 0.0
+        for name, change in do.items():
+            node = self.declared.nodes[name]
+            if not isinstance(node.cost, dict) and change.family.amount:
+                change = replace(change, plus=change.plus - self.unit.values.get(name, 0.0))
+            total += change.cost(node, np.zeros(1))
+        return total

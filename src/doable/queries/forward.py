@@ -132,7 +132,7 @@ class Forward:
         """The population's distinct rows and their weights."""
         data = self.fit.data
         values, names = (
-            data.completed(table),
+            self.population.table(table),
             sorted(self._columns - set(self.population.new), key=lambda n: (n not in data.groups, n)),
         )
         weights = self.population.weights(values, names)

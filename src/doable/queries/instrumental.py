@@ -27,7 +27,7 @@ def means(question: Question, arms: Sequence[Arm]) -> Answer:
         if not ratios:
             raise
     best = max(ratios, key=lambda ratio: ratio.strength)
-    name, values = best.instrument.treatment, question.fit.data.completed(0)
+    name, values = best.instrument.treatment, question.population.table()
     taken = values[name][question.population.rows(values) & ~np.isnan(values[name])]
 
     def dose(amounts: Array) -> float:

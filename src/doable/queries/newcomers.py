@@ -19,7 +19,7 @@ def with_new_groups(fit: Fit, population: Population, seed: int) -> tuple[Draws,
     new = [name for name in population.new if name in fit.data.values]
     if not new:
         return fit.draws, {}
-    rng, values = np.random.default_rng([seed, 1]), fit.data.completed(0)
+    rng, values = np.random.default_rng([seed, 1]), population.table()
     rows = np.flatnonzero(population.rows(values))
     _, place, sizes = np.unique(values[new[0]][rows], return_inverse=True, return_counts=True)
     donors = rng.choice(

@@ -1,7 +1,7 @@
 """The causes of all failures in a period, and of a change in the rate of success between two periods."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Self
 
@@ -26,7 +26,7 @@ FEWEST_ROWS = 10
 
 @dataclass(frozen=True)
 class Rows:
-    """A period's rows whose outcome is known."""
+    """A period's rows whose outcome is known. A running duration's end is drawn from the model."""
 
     values: Values
     censored: Values
@@ -39,10 +39,19 @@ class Rows:
         for name, own in labels.items():
             codes = {label: position(label, fit.data.groups[name]) for label in set(own)}
             values = values | {name: np.array([codes[label] for label in own], dtype=float)}
+        known = np.flatnonzero(~np.isnan(values[want.name]))
+        rows = cls(values, censored, np.zeros(len(values[want.name])))[known]
+        if rows.censored.get(want.name, np.zeros(1)).any():
+            # Dropping the rows that are still running would count only the early finishers.
+            ends = rows.world(_equations(fit, want), np.random.default_rng(0)).values[want.name][0]
+            rows = cls(
+                rows.values | {want.name: ends}, rows.censored | {want.name: np.zeros(len(ends))}, rows.failed
+            )
         gate = fit.graph.nodes[want.name].when
-        success = want.measure(values[want.name], values[gate] != 0 if gate else np.ones(1))
-        undecided = (censored.get(want.name, np.zeros(1)) > 0) & (values[want.name] < want.condition.value)
-        return cls(values, censored, success == 0)[np.flatnonzero(~np.isnan(success) & ~undecided)]
+        return replace(
+            rows,
+            failed=want.measure(rows.values[want.name], rows.values[gate] != 0 if gate else np.ones(1)) == 0,
+        )
 
     def __getitem__(self, rows: Array) -> Self:
         return type(self)(

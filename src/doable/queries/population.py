@@ -28,14 +28,19 @@ class Population:
     new: list[str] = field(default_factory=list)
     """The groups whose given label the data does not hold."""
     action: str | None = None
+    lent: dict[str, float] = field(default_factory=dict)
+    """A known group's label and traits, put into other groups' rows because it has none of this action."""
     selecting: list[Condition] = field(default_factory=list)
     evidence: dict[str, float] = field(default_factory=dict)
+    """Given values that too few rows hold, or that follow such a value."""
+    limits: list[Condition] = field(default_factory=list)
+    """Given ranges that follow such a value, so that the rows' own values no longer count."""
     notes: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, data: Dataset, given: Iterable[tuple[str, Value]] = (), action: str | None = None) -> Self:
         stated = list(given)
-        population, values = cls(data, stated), data.completed(0)
+        population = cls(data, stated)
         for name, value in stated:
             if data.declared.node(name).is_hidden:
                 raise InputError(f"{name!r} is hidden, so it cannot be given. Choose a measured node.")
@@ -47,12 +52,8 @@ class Population:
             if data.declared.nodes[name].is_group:
                 population._add_group(name, label_of(value))
         if action and data.actions:
-            population.action = next((own for own in data.actions if folded(own) == folded(action)), None)
-            if population.action is None or not population.rows(values).any():
-                population.action = None
-                population.notes.append(
-                    f"The log has no earlier {action} here, so other actions stand in as context."
-                )
+            population._add_action(action)
+        values = population.table()
         for name, value in stated:
             if not data.declared.nodes[name].is_group:
                 population._add_value(name, value, values)
@@ -62,6 +63,23 @@ class Population:
 
     def narrowed(self, more: Iterable[tuple[str, Value]]) -> Self:
         return self.of(self.data, [*self.stated, *more], self.action)
+
+    def table(self, imputation: int = 0) -> Values:
+        lent = {name: np.full(self.data.length, value) for name, value in self.lent.items()}
+        return self.data.completed(imputation) | lent
+
+    def _add_action(self, action: str) -> None:
+        data, values = self.data, self.table()
+        own_row = self.rows(values).argmax()
+        self.action = next((logged for logged in data.actions if folded(logged) == folded(action)), None)
+        if self.action is None:
+            self.notes.append(f"The log has no {action}, so its other actions stand in as context.")
+        elif not self.rows(values).any():
+            groups = self.known.keys() & values.keys()
+            self.lent = {n: values[n][own_row] for n in values if any(data.is_trait(n, of) for of in groups)}
+            self.notes.append(
+                f"There is no earlier {action} for {self}, so those of others give the context."
+            )
 
     def _add_group(self, name: str, label: str) -> None:
         labels, outers = self.data.groups.get(name, ()), self.data.declared.nodes[name].parents
@@ -102,7 +120,9 @@ class Population:
             raise InputError(f"{name!r} is given twice. Keep one value.")
         matches = (self.rows(values) & self._meets(condition, values)).sum()
         follows_evidence = self.evidence.keys() & data.graph.ancestors([name])
-        if condition.sign != "=" or (matches >= ENOUGH_MATCHES and not follows_evidence):
+        if condition.sign != "=":
+            (self.limits if follows_evidence else self.selecting).append(condition)
+        elif matches >= ENOUGH_MATCHES and not follows_evidence:
             self.selecting.append(condition)
         else:
             self.evidence[name] = condition.value
@@ -114,9 +134,7 @@ class Population:
 
     def _meets(self, condition: Condition, values: Values) -> Array:
         name = condition.family.name
-        return np.where(
-            self.data.exists(name, values), condition.holds(values[name]), condition.holds_where_absent
-        )
+        return condition.met(values[name], self.data.exists(name, values))
 
     def rows(self, values: Values, *, by_group: bool = True) -> Array:
         chosen = np.ones(self.data.length, dtype=bool)

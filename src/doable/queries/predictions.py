@@ -60,6 +60,6 @@ def predict(question: Question, do: Do, *, quantile: float | None, level: float)
         estimate=Estimate.of(answer.samples[0].clip(*question.outcome.bounds), level),
         predictive=None if by_instrument else Estimate.of(question.outcomes(arm), level),
         identification=answer.identification,
-        notes=caveats.notes(question),
-        warnings=caveats.warnings(question, [do], answer.identification),
+        notes=caveats.notes(question.fit, question.outcome),
+        warnings=caveats.warnings(question, [do], answer.identification, quantile),
     )

@@ -75,6 +75,10 @@ class Change:
         size = number(name, shift[2])
         if not family.ordered:
             raise InputError(f"{name!r} is unordered, so it cannot be shifted. Set it to a level.")
+        if isinstance(family, Levelled) and shift[1] == "*":
+            raise InputError(
+                f"{name!r} has levels, so it cannot be multiplied. Move it by steps, as in {name}+=1."
+            )
         if family.discrete and size % 1:
             raise InputError(f"{name!r} is a {family.type}, so it moves in whole steps, got {size:g}.")
         return (
@@ -90,14 +94,16 @@ class Change:
         bounds = (0, len(self.family.levels) - 1) if isinstance(self.family, Levelled) else self.family.bounds
         return np.asarray(np.clip(self.times * natural + self.plus, *bounds))
 
-    def cost(self, node: Node, before: float | None = None) -> float:
-        """What the node's `cost` asks: by level, or else for each unit that a number moves from `before`
-        (or from 0), or once for another level than `before` (or for a binary's event)."""
+    def cost(self, node: Node, before: Array) -> float:
+        """The mean of the node's `cost` once it is changed from these values."""
+        after, family = self.apply(before), self.family
         if isinstance(node.cost, dict):
-            return sum(cost for level, cost in node.cost.items() if self.family.parse(level) == self.plus)
-        if isinstance(self.family, Levelled) and not self.times:
-            return node.cost * (self.plus != (0 if before is None and self.family.amount else before))
-        return node.cost * abs(self.plus - (0 if self.times else before or 0))
+            return sum(
+                cost * float((after == family.parse(level)).mean()) for level, cost in node.cost.items()
+            )
+        if isinstance(family, Levelled) and not family.amount:
+            return node.cost * (self != Change(family, 0.0, 1.0))
+        return node.cost * float(abs(after).mean())
 
     @property
     def value(self) -> Value:
@@ -148,6 +154,13 @@ class Condition:
 
     def holds(self, values: Array) -> Array:
         return np.asarray(COMPARISONS[self.sign](values, self.value))
+
+    def met(self, values: Array, exists: Array | None) -> Array:
+        return (
+            self.holds(values)
+            if exists is None
+            else np.where(exists, self.holds(values), self.holds_where_absent)
+        )
 
     @property
     def holds_where_absent(self) -> bool:
@@ -223,7 +236,7 @@ class Outcome:
         """What the node's values count for. NaN where they count for nothing."""
         known = np.nan_to_num(values)
         if self.condition:
-            counted = np.where(exists, self.condition.holds(known), self.condition.holds_where_absent)
+            counted = self.condition.met(known, exists)
         else:
             scores = self.family.scores[known.astype(int)] if isinstance(self.family, Levelled) else known
             counted = np.where(exists, scores, np.nan if self.only_where_it_exists else 0)

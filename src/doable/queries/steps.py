@@ -1,14 +1,14 @@
 """Which nodes a question must recompute, in which order, and what each of them sees."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from doable.graph.identify import NotIdentified, Plan
 from doable.models.dataset import Values
 from doable.models.fit import Fit
 from doable.models.mechanism import Mechanism
 from doable.queries.population import Population
-from doable.queries.statements import Do
+from doable.queries.statements import Condition, Do
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Step:
     gates: Mapping[str, str | None]
     """Each node's `when` node."""
     evidence: float | None = None
+    limits: tuple[Condition, ...] = ()
 
     @property
     def gate(self) -> str | None:
@@ -64,11 +65,11 @@ def steps_to(
 
     A node is recomputed if a change or a given value reaches it. All others keep their observed rows.
     """
-    always = {outcome}
-    while (
-        gates := {gate for name in always if (gate := fit.graph.nodes[name].when)} - always - population.fixed
-    ):
-        always |= gates
+    graph, limited = fit.graph, {condition.family.name for condition in population.limits}
+    # Whether the outcome exists is part of the outcome, unless the rows themselves have to say.
+    always, gate = {outcome, *limited}, graph.nodes[outcome].when
+    while gate and fit.data.inputs(gate) and not population.fixed & {gate, *graph.descendants([gate])}:
+        always, gate = always | {gate}, graph.nodes[gate].when
     moved: list[str] = []
     for name in (name for name in plan.inputs if name in fit.data.families):
         changes = _changes_seen(fit, plan, name, instead.get(name, do))
@@ -76,10 +77,11 @@ def steps_to(
         if name in always or name in population.evidence or (stirred and name not in population.fixed):
             moved.append(name)
     steps: list[Step] = []
-    needed = {outcome, *population.evidence}
+    needed = {outcome, *population.evidence, *limited}
     for name in [outcome, *(name for name in reversed(moved) if name != outcome)]:
         if name in needed:
-            steps.append(step_for(fit, plan, name, instead.get(name, do), population.evidence.get(name)))
+            step = step_for(fit, plan, name, instead.get(name, do), population.evidence.get(name))
+            steps.append(replace(step, limits=tuple(c for c in population.limits if c.family.name == name)))
             needed |= steps[-1].reads
     return steps[::-1]
 

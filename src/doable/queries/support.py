@@ -25,7 +25,7 @@ ROWS_TRIED, DRAWS_TRIED = 500, 20
 
 def gaps(fit: Fit, population: Population, do: Do) -> Iterator[str]:
     """Each way in which the intervention goes beyond the data."""
-    values = fit.data.completed(0)
+    values = population.table()
     for name in do:
         if gap := _unseen(fit, population, values, do[name]) or _improbable(
             fit, population, values, do, name
@@ -45,11 +45,15 @@ def gaps(fit: Fit, population: Population, do: Do) -> Iterator[str]:
             )
 
 
-def context_gaps(fit: Fit, population: Population) -> Iterator[str]:
-    """Given values that the data has not seen."""
+def context_gaps(fit: Fit, population: Population, leeway: float = 0.0) -> Iterator[str]:
+    """Given values that the data has not seen, by more than `leeway` times its range."""
     data = fit.data
     for name, value in population.evidence.items():
-        if gap := _out_of_range(Change(data.families[name], value), data.values[name][data.observed(name)]):
+        family, seen = data.families[name], data.values[name][data.observed(name)]
+        far = isinstance(family, Levelled) or max(value - seen.max(), seen.min() - value) > leeway * np.ptp(
+            seen
+        )
+        if far and (gap := _out_of_range(Change(family, value), seen)):
             yield gap
 
 

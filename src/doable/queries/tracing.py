@@ -7,16 +7,19 @@ import numpy as np
 
 from doable.arrays import Array
 from doable.errors import InputError
-from doable.graph.identify import NotIdentified
+from doable.graph.identify import NotIdentified, identify
 from doable.graph.schema import Graph
 from doable.models.families.base import Value
 from doable.models.families.levelled import Levelled
 from doable.models.fit import Fit
+from doable.queries import caveats
+from doable.queries.abduction import twins_of
 from doable.queries.blame import ordinary, shapley
 from doable.queries.fixes import Fix, fixes
 from doable.queries.statements import Outcome
 from doable.queries.twins import ASSUMPTION, Twins
 from doable.queries.units import Unit
+from doable.queries.worlds import Equations
 from doable.results import Estimate, Result, Table, shown
 
 UNUSUAL = 0.05
@@ -58,6 +61,7 @@ class Trace(Result):
     broken_links: tuple[Link, ...]
     fixes: tuple[Fix, ...]
     assumption: str
+    notes: tuple[str, ...]
     warnings: tuple[str, ...]
 
     def estimates(self) -> Mapping[str, Estimate]:
@@ -91,7 +95,7 @@ def trace(
     fit: Fit, declared: Graph, unit: Unit, want: Outcome, *, event: str | None, level: float, seed: int
 ) -> Trace:
     unit = _failed(unit, want)
-    twins = Twins.of(fit, unit, want, (), seed, draws=20, particles=200, exact=False)
+    twins = twins_of(fit, unit, want, (), seed, draws=20, particles=200, exact=False)
     nodes, luck = _findings(twins)
     faulty = [n.node for n in nodes if not n.as_expected and n.blame >= MATTERS]
     links = [Link(parent, n.node, n.node not in faulty) for n in nodes for parent in fit.data.inputs(n.node)]
@@ -107,7 +111,8 @@ def trace(
         broken_links=tuple(link for link in links if not link.held),
         fixes=tuple(found),
         assumption=ASSUMPTION,
-        warnings=(*fit.warnings, *unit.population.notes, *refusals),
+        notes=caveats.notes(fit, want),
+        warnings=(*caveats.about(fit, want), *twins.warnings, *refusals),
     )
 
 
@@ -124,7 +129,7 @@ def _failed(unit: Unit, want: Outcome) -> Unit:
             raise InputError(f"The trace needs the outcome as it was. Add --observed {name}=VALUE.")
         unit = unit.observing({name: family.show(float(want.condition.holds(np.zeros(()))))})
     exists = unit.values.get(unit.data.graph.nodes[name].when or "", 1)
-    if name in unit.censored and "<" in want.condition.sign and unit.values[name] < want.condition.value:
+    if name in unit.censored and unit.values[name] < want.condition.value:
         raise InputError(
             f"{name} is still running and may yet meet {want.condition}: pending is not failure."
         )
@@ -204,7 +209,7 @@ def _fixes(
     knobs, refusals = [], []
     for name in (name for name in fit.data.modelled if name in upstream and declared.nodes[name].knob):
         try:
-            Twins.of(fit, unit, want, [name], seed, draws=1, particles=64, exact=False)
+            Equations.of(fit, identify(fit.graph, [name], want.name), want.name, [name], fit.draws, fit.count)
             knobs.append(name)
         except NotIdentified as refusal:
             refusals.append(str(refusal))

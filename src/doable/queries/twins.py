@@ -3,20 +3,15 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
-from doable.arrays import Array, resample
+from doable.arrays import Array
 from doable.errors import InputError
-from doable.graph.identify import identify
 from doable.models.dataset import Values
-from doable.models.fit import Fit
-from doable.models.mechanism import Window
-from doable.queries.newcomers import with_new_groups
 from doable.queries.statements import Do, Outcome
 from doable.queries.units import Unit
-from doable.queries.worlds import Equations, World, abduct
+from doable.queries.worlds import Equations, World
 
 ASSUMPTION = (
     "The unit keeps its own noise: one shared uniform for each ordered node, "
@@ -36,61 +31,16 @@ class Twins:
     world: World
     particles: int
     seed: int
-
-    @classmethod
-    def of(
-        cls,
-        fit: Fit,
-        unit: Unit,
-        outcome: Outcome,
-        changed: Collection[str],
-        seed: int,
-        *,
-        draws: int,
-        particles: int,
-        exact: bool = True,
-    ) -> Self:
-        """With `exact`, a unit that leaves nothing open gets one particle, and every draw."""
-        graph = fit.graph
-        confounded = any(node.is_hidden for node in graph.nodes.values())
-        upstream = graph.ancestors([outcome.name]) & fit.data.values.keys()
-        unseen = upstream - unit.values.keys() - unit.groups.keys()
-        # Other observations can only matter as evidence about an ancestor that was not seen.
-        witnesses = (
-            ()
-            if confounded
-            else graph.descendants(unseen | {outcome.name} - unit.values.keys()) & unit.values.keys()
-        )
-        plan = identify(graph, changed, outcome.name, witnesses)
-        mediators = graph.descendants(changed) & upstream
-        if (
-            exact
-            and not (unseen or mediators or witnesses or unit.censored)
-            and outcome.condition
-            and outcome.family.ordered
-        ):
-            draws, particles = fit.count, 1
-        draws, population, rng = min(draws, fit.count), unit.population, np.random.default_rng(seed)
-        posterior, donors = with_new_groups(fit, population, seed)
-        equations = Equations.of(fit, plan, outcome.name, changed, Window(posterior, slice(draws)), draws)
-        table = fit.data.completed(0)
-        rows = rng.permutation(resample(population.weights(table, equations.sources), particles, rng))
-        observed, censored = unit.arrays()
-        known = {name: np.array([float(code)]) for name, code in population.known.items()}
-        stand_ins = {name: np.nan_to_num(table[name][rows]) for name in equations.sources}
-        sources = stand_ins | known | {name: codes[:draws] for name, codes in donors.items()}
-        return cls(
-            unit,
-            outcome,
-            equations,
-            abduct(equations, sources | observed, censored, particles, rng),
-            particles,
-            seed,
-        )
+    warnings: tuple[str, ...]
 
     @cached_property
     def weights(self) -> Array:
         return self._weights(self.world.log_chances)[0]
+
+    @property
+    def log_evidence(self) -> Array:
+        """How well each draw explains what was observed."""
+        return self._weights(self.world.log_chances)[1]
 
     def weights_given(self, names: Collection[str]) -> Array:
         return self._weights(self.world.log_chances.keys() & names)[0]
@@ -118,7 +68,7 @@ class Twins:
     def bounds(self, do: Do) -> tuple[Array, Array]:
         """Tian and Pearl's bounds. What was seen downstream of the change has some chance, and so has the
         wanted outcome under the change. Only those two are known, not how they go together."""
-        graph, families = self.equations.fit.graph, self.equations.fit.data.families
+        graph = self.equations.fit.graph
         do = {
             n: change
             for n, change in do.items()
@@ -129,20 +79,25 @@ class Twins:
         if self.outcome.name not in graph.descendants(do):
             same = self.expected([{}])[0]
             return same, same
-        if any(
-            not families[name].discrete
-            and name not in self.unit.censored
-            and self.unit.values[name] not in families[name].bounds
-            for name in downstream
-        ):
+        if any(self._is_exact(name) for name in downstream):
             return np.zeros(self.equations.count), np.ones(self.equations.count)
         before, log_before = self._weights(self.world.log_chances.keys() - downstream)
-        seen = np.exp(self._weights(self.world.log_chances)[1] - log_before)
+        seen = np.exp(self.log_evidence - log_before)
         fresh = self.equations.fresh_noise(self.particles, np.random.default_rng([self.seed, 2]))
         wanted = (self._replay([do], self.outcome, fresh, anew=graph.descendants(do))[:, 0] * before).sum(
             axis=1
         )
         return np.clip((wanted + seen - 1) / seen, 0, 1), np.clip(wanted / seen, 0, 1)
+
+    def _is_exact(self, name: str) -> bool:
+        """Whether the node was seen at a value of probability 0, which pins its noise to one point."""
+        family, values = self.equations.fit.data.families[name], self.unit.values
+        return (
+            name in values
+            and not family.discrete
+            and name not in self.unit.censored
+            and values[name] not in family.bounds
+        )
 
     def _replay(
         self, options: Sequence[Do], outcome: Outcome, noise: Values, anew: Collection[str] = ()
@@ -167,7 +122,12 @@ class Twins:
                     (inputs[n] != factual[n] for n in (*mechanism.inputs, *([gate] if gate else []))),
                     np.array(name in anew),
                 )
-                if name == outcome.name and outcome.condition and outcome.family.ordered:
+                if (
+                    name == outcome.name
+                    and outcome.condition
+                    and outcome.family.ordered
+                    and not self._is_exact(name)
+                ):
                     result = self._chance(outcome, eta, spread, exists, stirred, tiled, anew=name in anew)
                     break
                 natural[name] = final[name] = np.where(

@@ -1,6 +1,6 @@
 """One unit, as observed: an event from the log, or values given by hand."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -24,6 +24,9 @@ class Unit:
     values: dict[str, float] = field(default_factory=dict)
     censored: frozenset[str] = frozenset()
     """Durations that are only known to be longer than their value."""
+    unused: tuple[tuple[str, Value], ...] = ()
+    """Observations of nodes that are absent or constant in the data."""
+    _existing: frozenset[str] = frozenset()
 
     @classmethod
     def from_row(cls, data: Dataset, row: "pd.DataFrame", timezone: str) -> Self:
@@ -39,32 +42,41 @@ class Unit:
         )
 
     def observing(self, settings: Settings) -> Self:
-        groups, values, censored = dict(self.groups), dict(self.values), set(self.censored)
+        unit = replace(self, groups=dict(self.groups), values=dict(self.values))
         for name, value in pairs(settings):
             node = self.data.declared.node(name)
             if node.is_hidden:
                 raise InputError(f"{name!r} is hidden, so it cannot be observed. Give measured nodes only.")
             if node.is_group:
-                groups[name] = label_of(value)
+                unit.groups[name] = label_of(value)
             elif name in self.data.values:
-                stated = Condition.parse(self.data.families[name], value)
-                if stated.sign != "=" and (node.type != "duration" or "<" in stated.sign):
-                    raise InputError(
-                        f"An observation is one value, got {stated}. "
-                        "Only a running duration may be written as NAME>VALUE."
-                    )
-                values[name] = stated.value
-                censored = censored - {name} if stated.sign == "=" else censored | {name}
-        for name in reversed(self.data.modelled):
-            gate = self.data.graph.nodes[name].when
-            if gate and values.get(name) and not values.setdefault(gate, 1.0):
-                raise InputError(
-                    f"{name!r} exists only where {gate!r} is true, and here it is false. Drop one of the two."
-                )
+                unit = unit._with(Condition.parse(self.data.families[name], value))
+            else:
+                unit = replace(unit, unused=(*unit.unused, (name, value)))
         for name in self.data.modelled:
-            if values.get(self.data.graph.nodes[name].when or "") == 0:
-                values[name] = 0.0
-        return type(self)(self.data, groups, values, frozenset(censored))
+            if unit.values.get(self.data.graph.nodes[name].when or "") == 0:
+                if name in unit._existing:
+                    raise InputError(
+                        f"{name!r} exists only where {self.data.graph.nodes[name].when!r} is true, and "
+                        "here it is false. Drop one of the two."
+                    )
+                unit.values[name] = 0.0
+        return unit
+
+    def _with(self, stated: Condition) -> Self:
+        name, nodes = stated.family.name, self.data.graph.nodes
+        if stated.sign != "=" and (nodes[name].type != "duration" or "<" in stated.sign):
+            raise InputError(
+                f"An observation is one value, got {stated}. "
+                "Only a running duration may be written as NAME>VALUE."
+            )
+        values, existing = self.values | {name: stated.value}, set(self._existing)
+        inner = name if stated.value or not stated.family.amount else None
+        while inner and (gate := nodes[inner].when):  # a value shows that its `when` nodes were true
+            values.setdefault(gate, 1.0)
+            existing, inner = existing | {inner}, gate
+        censored = self.censored - {name} if stated.sign == "=" else self.censored | {name}
+        return replace(self, values=values, censored=censored, _existing=frozenset(existing))
 
     @property
     def population(self) -> Population:
@@ -74,7 +86,7 @@ class Unit:
             for name, v in self.values.items()
             if not self.data.inputs(name)
         ]
-        return Population.of(self.data, [*self.groups.items(), *roots])
+        return Population.of(self.data, [*self.groups.items(), *roots, *self.unused])
 
     def show(self, name: str) -> Value | None:
         if name in self.groups or name not in self.values:

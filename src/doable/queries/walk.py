@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
 
@@ -71,6 +72,8 @@ class Walk:
         exists = seen[step.gate] if step.gate else None
 
         def onward(value: Array, factor: Array | float) -> Iterator[Leaf]:
+            for limit in step.limits:
+                factor = factor * limit.met(value, exists)
             return self.leaves(steps[1:], summed, weight * factor, values | {step.name: value})
 
         if len(steps) == 1:
@@ -79,10 +82,13 @@ class Walk:
                 eta, spread, exists, np.broadcast_to(weight, shape), lambda: self.noise.of(step, self.units)
             )
         elif step.evidence is None and step.name not in summed:
-            yield from onward(
-                family.draw(self.noise.of(step, self.units), eta, spread) * (1 if exists is None else exists),
-                1.0,
-            )
+            noise, chance = self.noise.of(step, self.units), np.ones(1)
+            if step.limits and exists is None:  # draw inside the range, rather than waste the draws outside
+                lows, highs = zip(*(limit.band(eta, spread) for limit in step.limits), strict=True)
+                low = reduce(np.maximum, lows)
+                chance = np.maximum(reduce(np.minimum, highs) - low, 0)
+                noise = np.clip(low + chance * noise, TINY, 1 - TINY)
+            yield from onward(family.draw(noise, eta, spread) * (1 if exists is None else exists), chance)
         elif step.evidence is None:
             assert isinstance(family, Levelled)
             for code, chance in enumerate(family.probabilities(eta, spread)):

@@ -10,6 +10,7 @@ from doable.arrays import Array
 from doable.graph.identify import Plan
 from doable.models.dataset import Values
 from doable.models.families.base import TINY
+from doable.models.families.numerics import scipy
 from doable.models.fit import Fit
 from doable.models.mechanism import Draws, Mechanism
 from doable.queries.steps import step_for
@@ -29,10 +30,12 @@ class Equations:
     def of(
         cls, fit: Fit, plan: Plan, outcome: str, changed: Collection[str], draws: Draws, count: int
     ) -> Self:
-        """A node that no change reaches is never replayed, so its declared mechanism will do."""
+        """A node that no change reaches is never replayed, so its declared mechanism will do at a pinch."""
         reached = {outcome, *fit.graph.descendants(changed)}
         mechanisms = {
-            name: step_for(fit, plan, name, {}).mechanism if name in reached else fit.mechanisms[name]
+            name: step_for(fit, plan, name, {}).mechanism
+            if name in reached
+            else fit.regression(name, plan.inputs[name]) or fit.mechanisms[name]
             for name in plan.inputs
             if name == outcome or (name in fit.data.families and fit.data.inputs(name))
         }
@@ -73,14 +76,25 @@ def abduct(
     censored: Mapping[str, Array],
     units: int,
     rng: np.random.Generator,
+    aims: Mapping[str, tuple[float, float]] | None = None,
 ) -> World:
-    """`observed` holds every source. Elsewhere a NaN or a missing node is drawn from its mechanism."""
+    """`observed` holds every source. Elsewhere a NaN or a missing node is drawn from its mechanism.
+
+    `aims` draws some of those from another mean and sd of their normal scores, and weights for that.
+    """
     values = {name: observed[name] for name in equations.sources}
     noise, log_chances = equations.fresh_noise(units, rng), {}
     for name, mechanism in equations.mechanisms.items():
         family, (eta, spread, exists) = mechanism.family, equations.law(name, values)
         value = observed.get(name, np.full(1, np.nan))
         seen, y, open_ended = ~np.isnan(value), np.nan_to_num(value), censored.get(name, np.zeros(1)) > 0
+        if aims and name in aims:
+            plain = scipy.special.ndtri(noise[name])
+            score = np.clip(aims[name][0] + aims[name][1] * plain, -6, 6)
+            noise[name], log_chances[name] = (
+                scipy.special.ndtr(score),
+                (plain**2 - score**2)[0] / 2 + np.log(aims[name][1]),
+            )
         if seen.any():
             chance, inferred = family.log_density(y, eta, spread), family.abduct(y, noise[name], eta, spread)
             if open_ended.any():

@@ -23,7 +23,7 @@ def split(values: Values) -> list[Any]:
     """`a,b`. A value with a comma of its own goes in double quotes."""
     if isinstance(values, str):
         return next(csv.reader([values.replace("\n", " ")], skipinitialspace=True))
-    return [] if values is None else list(values)
+    return [] if values is None else list(values) if isinstance(values, Iterable) else [values]
 
 
 def arms(data: Dataset, treatments: list[str], values: Values) -> list[Do]:

@@ -19,6 +19,9 @@ from doable.graph.schema import Node
 
 FAMILIES: dict[str, type["Family"]] = {}
 TINY = 1e-12
+EDGE = 1e-9
+"""A float cannot say how far out an outlier is by its rank. Abducted noise stops this close to 0 or 1, and
+runs on past them by the rest of the way, which `beyond` reads back."""
 
 type Value = float | int | bool | str
 
@@ -153,7 +156,13 @@ class Family(ABC):
     def abduct(self, y: Array, fresh: Array, eta: Array, spread: Array) -> Array:
         """Turn fresh noise into noise that produces `y`, drawn from its posterior."""
         low, high = self.below(y, eta, spread), self.cdf(y, eta, spread)
-        return np.asarray(np.clip(low + (high - low) * fresh[0], TINY, 1 - TINY))[None]
+        return np.asarray(np.clip(low + (high - low) * fresh[0], EDGE, 1 - EDGE))[None]
+
+
+def beyond(noise: Array) -> tuple[Array, Array]:
+    """The uniform, and how far the noise runs on past it."""
+    inside = np.clip(noise[0], EDGE, 1 - EDGE)
+    return inside, noise[0] - inside
 
 
 def number(name: str, value: Value) -> float:
@@ -161,7 +170,7 @@ def number(name: str, value: Value) -> float:
         parsed = float(value)
     except (TypeError, ValueError):
         parsed = math.nan
-    if not math.isfinite(parsed):
+    if not abs(parsed) < 1e100:
         raise InputError(f"The value for {name!r} must be a number, such as 2 or 0.5, got {value!r}.")
     return parsed
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from doable.arrays import Array, Tensor
 from doable.graph.schema import Node
-from doable.models.families.base import Family
+from doable.models.families.base import EDGE, Family, beyond
 from doable.models.families.numerics import scipy
 
 
@@ -49,4 +49,10 @@ class Continuous(Family):
         return np.asarray(scipy.special.ndtr((y - eta[0]) / spread[0]))
 
     def draw(self, noise: Array, eta: Array, spread: Array) -> Array:
-        return np.asarray(eta[0] + spread[0] * scipy.special.ndtri(noise[0]))
+        u, further = beyond(noise)
+        return np.asarray(eta[0] + spread[0] * (scipy.special.ndtri(u) + further))
+
+    def abduct(self, y: Array, fresh: Array, eta: Array, spread: Array) -> Array:
+        noise = super().abduct(y, fresh, eta, spread)
+        further = (y - self.draw(noise, eta, spread)) / spread[0]
+        return np.asarray(noise + further * np.isin(noise, (EDGE, 1 - EDGE)))

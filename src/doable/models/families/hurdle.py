@@ -10,7 +10,7 @@ import numpy as np
 from doable.arrays import Array, Tensor, sigmoid
 from doable.errors import InputError, did_you_mean
 from doable.graph.schema import Node
-from doable.models.families.base import TINY, Family, log_odds
+from doable.models.families.base import EDGE, TINY, Family, beyond, log_odds
 from doable.models.families.laws import Beta, Gamma, Law, LogNormal, Weibull
 from doable.models.families.numerics import scipy
 
@@ -128,12 +128,18 @@ class Hurdle(Family):
 
     def draw(self, noise: Array, eta: Array, spread: Array) -> Array:
         zero, inner, one = self._masses(eta)
-        u = noise[0]
-        margin = TINY if len(eta) == 1 else 1e-7
-        value = self.law.quantile(
-            np.clip((u - zero) / np.maximum(inner, TINY), margin, 1 - margin), eta[0], spread[0]
-        )
+        u, further = beyond(noise)
+        within = np.clip((u - zero) / np.maximum(inner, TINY), EDGE, 1 - EDGE)
+        value = self.law.quantile(within, eta[0], spread[0]) * np.exp(further * self.log_link)
         return np.where(u <= zero, 0.0, np.where(u > 1 - one, 1.0, value))
+
+    def abduct(self, y: Array, fresh: Array, eta: Array, spread: Array) -> Array:
+        noise = super().abduct(y, fresh, eta, spread)
+        outlying = np.isin(noise, (EDGE, 1 - EDGE)) & (y > 0) & self.log_link
+        if not outlying.any():
+            return noise
+        reached = np.maximum(self.draw(noise, eta, spread), 1e-300)
+        return np.asarray(noise + np.log(np.where(outlying, y / reached, 1)))
 
 
 @dataclass(frozen=True)
