@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from doable import InputError
-from doable.queries.abduction import twins_of
+from doable.queries.hindsight.abduction import twins_of
+from doable.queries.hindsight.units import Unit
 from doable.queries.statements import Outcome, parse_do
-from doable.queries.units import Unit
 from tests.support import KINDS, assert_recovers, coin, expit, node, of_every_type
 
 N = 400

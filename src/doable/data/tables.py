@@ -1,8 +1,4 @@
-"""Reading a table as people save it. Text stays text: `cells` gives it a meaning once a node's type is known.
-
-A text file or a sheet first becomes a *grid*: stripped cells indexed by line number, where "" is a blank cell
-and NaN lies past the end of its line.
-"""
+"""Reading a table as people save it. Text stays text, until `cells` knows what a node needs."""
 
 import csv
 import gzip
@@ -12,7 +8,7 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import batched, islice
 from pathlib import Path
@@ -25,21 +21,16 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
-from doable.data.cells import DECIMAL_MARK, decimal_marks, labels, numbers
+from doable.data import grids
+from doable.data.cells import DECIMAL_MARK, decimal_marks
 from doable.data.spelling import folded
 from doable.errors import InputError
 
 MAX_BYTES = 500_000_000  # after unpacking
 MAX_CELLS = 100_000_000
-HEADER_ROWS = 100  # how far down a header is looked for
 SAMPLE_ROWS = 1000  # how many rows give evidence of the decimal mark
 
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, since it also turns up in text and numbers
-_TOTAL = re.compile(
-    r"(grand |sub-?)?totals?|sum|average|mean"
-    r"|(gesamt|zwischen)?summe|gesamt(ergebnis)?|totaa?le?|合计|合計|итого"
-)
-_SUBTOTAL = r"(?i)(?:grand total|sub-?total|zwischensumme)\b"
 
 
 def read_table(source: Path | str | pd.DataFrame, wanted: Collection[str]) -> pd.DataFrame:
@@ -99,16 +90,7 @@ def _from_frame(frame: pd.DataFrame) -> pd.DataFrame:
     # A named index, as `set_index` and `groupby` leave, is data.
     keys = [name for name in frame.index.names if name is not None and name not in frame.columns]
     table = (frame.reset_index(keys) if keys else frame).reset_index(drop=True)
-    return _with_names(table, [str(name) for name in table.columns], "the header")
-
-
-def _with_names(table: pd.DataFrame, names: Sequence[str], place: str) -> pd.DataFrame:
-    first: dict[str, int] = {}
-    for position, name in enumerate(names):
-        earlier = first.setdefault(name, position)
-        if earlier != position and not table.iloc[:, earlier].equals(table.iloc[:, position]):
-            raise InputError(f"{place} names two different columns {name!r}. Rename or delete one.")
-    return table.iloc[:, list(first.values())].set_axis(list(first), axis="columns")
+    return grids.with_names(table, [str(name) for name in table.columns], "the header")
 
 
 def _read_parquet(data: bytes, wanted: set[str]) -> pd.DataFrame:
@@ -160,7 +142,7 @@ def _read_delimited(data: bytes, wanted: set[str]) -> pd.DataFrame:
     declared = re.fullmatch(r'"?sep=([^"\r\n])"?\1*', _lines(data).readline().rstrip("\r\n"), re.IGNORECASE)
     separator = declared[1] if declared else max(_SEPARATORS, key=lambda s: _plausibility(data, s, wanted))
     grid = _text_grid(_rows(data, separator, strict=True))
-    table = _from_grid(grid.iloc[1:] if declared else grid, wanted, can_shift=True)
+    table = grids.from_grid(grid.iloc[1:] if declared else grid, wanted, can_shift=True)
     # Where commas part the cells, a bare 1.234 has decimals. Elsewhere it may be a European's thousands.
     if (mark := _decimal_mark(table)) or separator != ",":
         table.attrs[DECIMAL_MARK] = mark
@@ -187,12 +169,12 @@ def _rows(data: bytes, separator: str, *, strict: bool) -> Iterator[tuple[int, l
 
 def _plausibility(data: bytes, separator: str, wanted: set[str]) -> tuple[int, float]:
     """How many wanted names this separator brings out, and how many rows it makes as wide as their header."""
-    rows = [row for _, row in islice(_rows(data, separator, strict=False), HEADER_ROWS)]
+    rows = [row for _, row in islice(_rows(data, separator, strict=False), grids.HEADER_ROWS)]
     if not rows:
         return 0, 0
-    header, *body = rows[_header_position(rows, wanted) :]
+    header, *body = rows[grids.header_position(rows, wanted) :]
     even = sum(len(row) == len(header) for row in body)
-    return _hits(header, wanted), (1 + even) / len(rows) if len(header) > 1 else 0
+    return grids.wanted_in(header, wanted), (1 + even) / len(rows) if len(header) > 1 else 0
 
 
 def _text_grid(rows: Iterable[tuple[int, list[str]]]) -> pd.DataFrame:
@@ -228,16 +210,19 @@ def _read_workbook(data: bytes, wanted: set[str]) -> pd.DataFrame:
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     sheets = (book.get_sheet_by_name(name, load_merged_cells=True) for name in names)
-    grids = {sheet.name: grid for sheet in sheets if len(grid := _sheet_grid(sheet)) > 1}
-    if not grids:
+    by_sheet = {sheet.name: grid for sheet in sheets if len(grid := _sheet_grid(sheet)) > 1}
+    if not by_sheet:
         return pd.DataFrame()
-    hits = {name: max(_hits(row, wanted) for row in _top_rows(grid)) for name, grid in grids.items()}
+    hits = {
+        name: max(grids.wanted_in(row, wanted) for row in grids.top_rows(grid))
+        for name, grid in by_sheet.items()
+    }
     best, *rivals = (name for name in hits if hits[name] == max(hits.values()))
     for rival in rivals:
-        if hits[best] and not grids[rival].equals(grids[best]):
+        if hits[best] and not by_sheet[rival].equals(by_sheet[best]):
             raise InputError(f"the sheets {best!r} and {rival!r} both fit the graph. Save one on its own.")
     try:
-        table = _from_grid(grids[best], wanted, can_shift=False)
+        table = grids.from_grid(by_sheet[best], wanted, can_shift=False)
     except InputError as error:
         raise InputError(f"sheet {best!r}, {error}") from None
     table.attrs[DECIMAL_MARK] = _decimal_mark(table)
@@ -254,152 +239,6 @@ def _sheet_grid(sheet: CalamineSheet) -> pd.DataFrame:
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
         cells[top : bottom + 1, left : left + 1] = cells[top : top + 1, left : left + 1]
     return pd.DataFrame(cells, index=range(1, len(rows) + 1), dtype=object)
-
-
-# From a grid to a table
-
-
-def _from_grid(grid: pd.DataFrame, wanted: set[str], *, can_shift: bool) -> pd.DataFrame:
-    """`can_shift` says that a stray separator could have moved cells to the wrong column."""
-    grid = grid[_filled(grid).any(axis="columns")]
-    if grid.empty:
-        return pd.DataFrame()
-    top = _top_rows(grid)
-    position = _header_position(top, wanted)
-    header, line = top[position], grid.index[position]
-    body = _without_notes(grid.iloc[position + 1 :], header)
-    body = _without_repeated_headers(body, header)
-    if can_shift:
-        _refuse_ragged_rows(body, header)
-    named = [i for i, name in enumerate(header) if name]
-    table = _with_names(body.iloc[:, named], [header[i] for i in named], f"line {line}")
-    table = table.where(_filled(table)).dropna(how="all")
-    table = _without_units(table)
-    _refuse_totals(table)
-    return table.reset_index(drop=True)
-
-
-def _filled(grid: pd.DataFrame) -> pd.DataFrame:
-    return grid.notna() & (grid != "")
-
-
-def _texts(row: pd.Series) -> list[str]:
-    """A row's cells as text, up to the end of its line."""
-    cells = row.dropna()
-    return [c if isinstance(c, str) else name for c, name in zip(cells, labels(cells), strict=True)]
-
-
-def _top_rows(grid: pd.DataFrame) -> list[list[str]]:
-    return [_texts(row) for _, row in grid.head(HEADER_ROWS).astype(object).iterrows()]
-
-
-def _hits(row: Sequence[str], wanted: set[str]) -> int:
-    return len(wanted.intersection(map(folded, row)))
-
-
-def _header_position(rows: Sequence[Sequence[str]], wanted: set[str]) -> int:
-    """The row with the most wanted names; failing that, the first that is about as full as any."""
-    hits = [_hits(row, wanted) for row in rows]
-    sizes = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    if max(hits) > 1:
-        return hits.index(max(hits))
-    # One name alone may be a word in a title, or a level in the data.
-    if max(sizes) == 1:
-        return hits.index(max(hits))
-    return next(i for i, size in enumerate(sizes) if size > 1 and (hits[i] or size >= max(sizes) - 1))
-
-
-def _without_notes(body: pd.DataFrame, header: Sequence[str]) -> pd.DataFrame:
-    """Drops `#` comments, and the lines of prose that stand alone under a table."""
-    if sum(map(bool, header)) < 2:
-        return body
-    alone = _filled(body).sum(axis="columns") == 1
-    short = body[len(header) - 1].isna()
-    starts = body.loc[alone | short, 0].astype("str")
-    body = body.drop(starts.index[starts.str.match(r"#(?:\s|#|$)")])
-    end = len(body)
-    while end and alone[body.index[end - 1]]:
-        row = body.iloc[end - 1]
-        place, text = next((i, text) for i, text in enumerate(_texts(row)) if text)
-        if not re.search(r"[^\W\d].* |\s[^\W\d]{3}", text) or (body[place] == text).sum() > 1:
-            break
-        end -= 1
-    return body.iloc[:end]
-
-
-def _without_repeated_headers(body: pd.DataFrame, header: Sequence[str]) -> pd.DataFrame:
-    """Exports that were joined end to end repeat their header."""
-    first = next(i for i, name in enumerate(header) if name)
-    names = [name for name in header if name]
-    repeats = []
-    for line, row in body[body[first].isin(names)].iterrows():
-        cells = [text for text in _texts(row) if text]
-        if cells == names:
-            repeats.append(line)
-        elif sorted(cells) == sorted(names) and not all(name.isdigit() for name in names):
-            raise InputError(f"line {line}, {_shown(row)}, is the header in another order. Use one order.")
-    return body.drop(repeats)
-
-
-def _without_units(table: pd.DataFrame) -> pd.DataFrame:
-    """Drops a row under the header that holds only units, such as `(kg)`, `[s]` or `-`."""
-    cells = pd.Series(table.head(1).to_numpy().ravel()).dropna().astype("str")
-    return table.iloc[1:] if len(cells) > 1 and cells.str.fullmatch(r"[(\[]\D+[)\]]|-+").all() else table
-
-
-def _refuse_ragged_rows(body: pd.DataFrame, header: Sequence[str]) -> None:
-    if body.empty:
-        return
-    needed = max(i for i, name in enumerate(header) if name) + 1
-    widths = body.notna().sum(axis="columns")
-    # Separators at the end of every line are harmless. On a few lines they betray a cell that was split.
-    stray = (widths > max(len(header), widths.mode()[0])) | _filled(body.iloc[:, needed:]).any(axis="columns")
-    if (ragged := stray | (widths < needed)).any():
-        line = body.index[int(ragged.argmax())]
-        raise InputError(
-            f"line {line}, {_shown(body.iloc[ragged.argmax()])}, has {widths[line]} cells, but the header "
-            f"names {needed}. Give each row one cell for each name, and quote cells that hold the separator."
-        )
-
-
-def _refuse_totals(table: pd.DataFrame) -> None:
-    if len(table) < 3:
-        return
-    subtotals = np.flatnonzero(table.iloc[:, 0].astype("str").str.match(_SUBTOTAL))
-    ends = [i for i in (0, len(table) - 1) if _is_called_total(table, i)]
-    for position in [*subtotals, *ends, *([-1] if _ends_in_sums(table) else [])]:
-        raise InputError(
-            f"line {table.index[position]}, {_shown(table.iloc[position])}, looks like a row of totals. "
-            "Delete it; if it is a record, move it among the others."
-        )
-
-
-def _is_called_total(table: pd.DataFrame, position: int) -> bool:
-    # A word that other rows hold too is a level, as in "average" or "total".
-    return any(
-        isinstance(cell, str)
-        and _TOTAL.fullmatch(cell.casefold().rstrip(":"))
-        and (table[name] == cell).sum() == 1
-        for name, cell in table.iloc[position].dropna().head(1).items()
-    )
-
-
-def _ends_in_sums(table: pd.DataFrame) -> bool:
-    for name in table.iloc[-1].dropna().index:
-        with suppress(InputError):
-            # A look at the top rules out most columns, without converting them.
-            top = numbers(pd.concat([table[name].iloc[:-1].head(20), table[name].tail(1)]))
-            if top[-1] <= 0 or (top[:-1] > top[-1]).any() or np.nansum(top[:-1]) > top[-1] * 1.001:
-                continue
-            values = numbers(table[name])
-            above = values[:-1]
-            if (above > 0).sum() >= 5 and not (above < 0).any() and np.isclose(np.nansum(above), values[-1]):
-                return True
-    return False
-
-
-def _shown(row: pd.Series) -> str:
-    return repr(" | ".join(_texts(row))[:60])
 
 
 _FORMATS: dict[str, Callable[[bytes, set[str]], pd.DataFrame]] = {

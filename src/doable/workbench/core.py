@@ -20,8 +20,9 @@ from doable.models.families.base import Value
 from doable.models.fit import Fit
 from doable.models.store import posterior_tree
 from doable.models.versions import Version
-from doable.queries import curves, effects, periods, predictions, tracing
-from doable.queries.counterfactuals import Counterfactual, counterfactual
+from doable.queries import curves, effects, predictions
+from doable.queries.hindsight import periods, tracing
+from doable.queries.hindsight.counterfactuals import Counterfactual, counterfactual
 from doable.queries.population import Population
 from doable.queries.question import Question
 from doable.queries.statements import Change, Outcome, Settings, pairs, parse_do

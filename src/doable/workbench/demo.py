@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 from doable.backfill.run import Backfilled
 from doable.decisions.policy import Decision
+from doable.queries.hindsight.tracing import Trace
 from doable.queries.predictions import Prediction
-from doable.queries.tracing import Trace
 from doable.results import Estimate, Result, Table
 from doable.simulation.mailbox import simulate_mailbox
 

@@ -13,9 +13,9 @@ from doable.errors import InputError, did_you_mean
 from doable.graph.schema import Graph
 from doable.models.dataset import Dataset
 from doable.models.fit import Fit
-from doable.queries.periods import Rows
+from doable.queries.hindsight.periods import Rows
+from doable.queries.hindsight.units import Unit
 from doable.queries.statements import Outcome, Settings
-from doable.queries.units import Unit
 
 if TYPE_CHECKING:
     import pandas as pd

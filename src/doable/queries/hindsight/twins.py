@@ -9,9 +9,9 @@ import numpy as np
 from doable.arrays import Array
 from doable.errors import InputError
 from doable.models.dataset import Values
+from doable.queries.hindsight.units import Unit
+from doable.queries.hindsight.worlds import Equations, World
 from doable.queries.statements import Do, Outcome
-from doable.queries.units import Unit
-from doable.queries.worlds import Equations, World
 
 ASSUMPTION = (
     "The unit keeps its own noise: one shared uniform for each ordered node, "

@@ -13,13 +13,13 @@ from doable.models.families.base import Value
 from doable.models.families.levelled import Levelled
 from doable.models.fit import Fit
 from doable.queries import caveats
-from doable.queries.abduction import twins_of
-from doable.queries.blame import ordinary, shapley
-from doable.queries.fixes import Fix, fixes
+from doable.queries.hindsight.abduction import twins_of
+from doable.queries.hindsight.blame import ordinary, shapley
+from doable.queries.hindsight.fixes import Fix, fixes
+from doable.queries.hindsight.twins import ASSUMPTION, Twins
+from doable.queries.hindsight.units import Unit
+from doable.queries.hindsight.worlds import Equations
 from doable.queries.statements import Outcome
-from doable.queries.twins import ASSUMPTION, Twins
-from doable.queries.units import Unit
-from doable.queries.worlds import Equations
 from doable.results import Estimate, Result, Table, shown
 
 UNUSUAL = 0.05

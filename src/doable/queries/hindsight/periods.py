@@ -14,9 +14,9 @@ from doable.models.dataset import Values
 from doable.models.families.levelled import position
 from doable.models.fit import Fit
 from doable.models.mechanism import Window
-from doable.queries.blame import ordinary, shapley
+from doable.queries.hindsight.blame import ordinary, shapley
+from doable.queries.hindsight.worlds import Equations, World, abduct
 from doable.queries.statements import Outcome
-from doable.queries.worlds import Equations, World, abduct
 from doable.results import Result, Table
 
 DRAWS = 10

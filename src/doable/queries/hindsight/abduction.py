@@ -10,11 +10,11 @@ from doable.graph.identify import NotIdentified, Plan, identify
 from doable.models.families.numerics import scipy
 from doable.models.fit import Fit
 from doable.models.mechanism import Window
+from doable.queries.hindsight.twins import Twins
+from doable.queries.hindsight.units import Unit
+from doable.queries.hindsight.worlds import Equations, abduct
 from doable.queries.newcomers import with_new_groups
 from doable.queries.statements import Outcome
-from doable.queries.twins import Twins
-from doable.queries.units import Unit
-from doable.queries.worlds import Equations, abduct
 
 AIMING_ROUNDS = 5
 WELL_AIMED, COLLAPSED = 0.4, 0.02

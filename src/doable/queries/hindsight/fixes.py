@@ -15,12 +15,12 @@ from doable.graph.schema import Graph
 from doable.models.families.base import Value
 from doable.models.families.levelled import Levelled
 from doable.models.fit import Fit
-from doable.queries.abduction import twins_of
-from doable.queries.counterfactuals import chance_of, context_of
+from doable.queries.hindsight.abduction import twins_of
+from doable.queries.hindsight.counterfactuals import chance_of, context_of
+from doable.queries.hindsight.twins import Twins
+from doable.queries.hindsight.units import Unit
 from doable.queries.statements import Change, Do, Outcome, describe
 from doable.queries.support import gaps
-from doable.queries.twins import Twins
-from doable.queries.units import Unit
 from doable.results import Estimate
 
 USUAL_SIZE = 3

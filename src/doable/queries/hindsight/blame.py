@@ -9,8 +9,8 @@ import numpy as np
 
 from doable.arrays import Array
 from doable.models.dataset import Values
+from doable.queries.hindsight.worlds import Equations, World
 from doable.queries.statements import Outcome
-from doable.queries.worlds import Equations, World
 
 
 def shapley(

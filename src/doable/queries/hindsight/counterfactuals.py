@@ -9,12 +9,12 @@ from doable.errors import InputError
 from doable.models.families.base import Value
 from doable.models.fit import Fit
 from doable.queries import caveats
-from doable.queries.abduction import twins_of
+from doable.queries.hindsight.abduction import twins_of
+from doable.queries.hindsight.twins import ASSUMPTION, Twins
+from doable.queries.hindsight.units import Unit
 from doable.queries.population import Population
 from doable.queries.statements import Do, Outcome, describe
 from doable.queries.support import gaps
-from doable.queries.twins import ASSUMPTION, Twins
-from doable.queries.units import Unit
 from doable.results import Estimate, Result, Table, shown
 
 

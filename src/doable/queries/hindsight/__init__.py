@@ -1,0 +1,1 @@
+"""Questions about units that have already happened: counterfactuals, blame and fixes."""
