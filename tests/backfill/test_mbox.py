@@ -1,4 +1,5 @@
 import tracemalloc
+from contextlib import ExitStack
 from datetime import datetime
 from email.message import EmailMessage
 from pathlib import Path
@@ -6,6 +7,7 @@ from random import Random
 
 import pytest
 
+from doable.backfill.exports import exports_in
 from doable.backfill.mail.features import text_features
 from doable.backfill.mail.message import parse_message
 from doable.backfill.mail.record import Kind, Message
@@ -14,6 +16,10 @@ from doable.backfill.readers import mbox
 SAMPLES = Path(__file__).parents[3] / "shared/samples/eml"
 SEPARATOR = b"From 1@xxx Mon Mar 04 15:42:37 +0000 2024\n"
 HEAD = b"From: ada@example.org\nDate: 4 Mar 2024 16:42:36 +0100\n"
+
+
+def read(path):
+    return mbox.read(exports_in(path, ExitStack())[0], None)
 
 
 def with_attachment(text, size=10, **options):
@@ -32,7 +38,7 @@ def test_messages_split_the_same_at_any_block_size(tmp_path, monkeypatch, block,
     (tmp_path / "mbox").write_bytes(
         b"".join(line + HEAD + body for line in separators).replace(b"\n", newline)
     )
-    texts = [message.text().split() for message in mbox.read(tmp_path)]
+    texts = [message.text().split() for message in read(tmp_path)]
     assert texts == [["From", "me", "From", "10:30", "on", "Note:", "none"]] * 30
 
 
@@ -41,7 +47,7 @@ def test_attachments_are_not_held(tmp_path):
         SEPARATOR + with_attachment("Hi") + b"AAAA" * 5_000_000 + b"\n" + SEPARATOR + HEAD
     )
     tracemalloc.start()
-    texts = [message.text().strip() for message in mbox.read(tmp_path)]
+    texts = [message.text().strip() for message in read(tmp_path)]
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert texts == ["Hi", ""]

@@ -2,19 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from doable.backfill.contract import Reader, Settings
+from doable.backfill.contract import Notice, Reader, Settings, Skipped
 from doable.backfill.domains import derivation_for
-from doable.backfill.readers import reader_for
+from doable.backfill.exports import Export, exports_in
+from doable.backfill.readers import readers
 from doable.data.config import Config, time_zone
 from doable.data.workspace import Workspace
-from doable.errors import InputError
+from doable.errors import InputError, did_you_mean
 from doable.results import Result, Table, shown
 
 
@@ -50,6 +50,7 @@ def backfill(
     timezone: str | None = None,
     format: str | None = None,
     until: datetime | str | None = None,
+    date_order: str | None = None,
 ) -> Backfilled:
     if not paths:
         raise InputError("There is nothing to read. Give the path of an export, such as an mbox file.")
@@ -60,18 +61,21 @@ def backfill(
     end = _moment(until)
     window = timedelta(days=config.reply_window_days)
 
-    sources: dict[str, list[tuple[Reader, Path]]] = defaultdict(list)
-    for path in map(Path, paths):
-        with _reading(path):
-            reader = reader_for(path, format)
-        sources[reader.DOMAIN].append((reader, path))
-
-    results = []
-    for domain, exports in sources.items():
-        settings = Settings(me, zone, end, window, workspace.log.events(domain))
-        result = derivation_for(domain).derive(partial(_records, exports), settings)
-        me, zone = result.me, result.timezone
-        results.append(result)
+    results, skipped, notices = [], Counter[str](), list[str]()
+    with ExitStack() as stack:
+        sources: dict[str, list[tuple[Reader, Export]]] = defaultdict(list)
+        for path in map(Path, paths):
+            with _reading(path):
+                for reader, export in _recognised(path, exports_in(path, stack), format):
+                    sources[reader.DOMAIN].append((reader, export))
+        for domain, exports in sources.items():
+            settings = Settings(me, zone, end, window, workspace.log.events(domain), date_order)
+            records = _Records(exports, settings)
+            result = derivation_for(domain).derive(records, settings)
+            me, zone = tuple(dict.fromkeys((*me, *result.me))), result.timezone
+            results.append(result)
+            skipped += records.skipped + result.skipped
+            notices += [*records.notices, *result.warnings]
 
     events = [event for result in results for event in result.events]
     workspace.remember(me=me, timezone=zone)
@@ -80,23 +84,55 @@ def backfill(
         added=merged.added,
         updated=merged.updated,
         unchanged=merged.unchanged,
-        skipped=dict(sum((result.skipped for result in results), Counter[str]()).most_common()),
+        skipped=dict(skipped.most_common()),
         pending=sum(event.pending for event in events),
-        replied=sum(result.replied for result in results),
-        me=results[-1].me,
+        replied=sum(event.outcome == "reply" for event in events),
+        me=me,
         timezone=results[-1].timezone,
-        warnings=tuple(warning for result in results for warning in result.warnings),
+        warnings=tuple(notices),
     )
 
 
-def _records(exports: list[tuple[Reader, Path]]) -> Iterator[Any]:
-    for reader, path in exports:
-        with _reading(path):
-            yield from reader.read(path)
+def _recognised(path: Path, exports: list[Export], format: str | None) -> list[tuple[Reader, Export]]:
+    known = readers()
+    if format is not None and format not in known:
+        raise InputError(f"There is no format {format!r}. {did_you_mean(format, known)}")
+    if not any(export.size for export in exports):
+        raise InputError(f"{path} is empty. Export it again, and check that the download finished.")
+    if format is not None and len(exports) == 1:
+        return [(known[format], exports[0])]
+    candidates = [known[format]] if format else known.values()
+    if found := [
+        (reader, export) for export in exports for reader in candidates if reader.recognises(export)
+    ]:
+        return found
+    raise InputError(f"{path} is not in a format that doable reads ({', '.join(known)}). Check the path.")
+
+
+@dataclass
+class _Records:
+    """Reads the exports anew at each call, and keeps what the last reading had to say."""
+
+    exports: list[tuple[Reader, Export]]
+    settings: Settings
+    skipped: Counter[str] = field(default_factory=Counter)
+    notices: dict[str, None] = field(default_factory=dict)
+
+    def __call__(self) -> Iterator[Any]:
+        self.skipped = Counter()
+        for reader, export in self.exports:
+            with _reading(export):
+                for record in reader.read(export, self.settings):
+                    if isinstance(record, Skipped):
+                        self.skipped[record.reason] += 1
+                    elif isinstance(record, Notice):
+                        self.notices[record.text] = None
+                    else:
+                        yield record
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reading(path: Path | Export) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -1,5 +1,6 @@
 """One action with its context and outcome, and many of them as a table."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 EVENT_VERSION = 1
 PENDING = "pending"  # too early to tell
 UNKNOWN = "unknown"  # the source cannot tell
+MARKS = "marks"  # the key in a frame's `attrs` for what answers must say of each field
 OWN_COLUMNS = ("id", "action", "time", "outcome")
 
 
@@ -31,6 +33,10 @@ class Event(Document):
     outcome: str = PENDING
     outcome_observed_at: datetime | None = None
     backfilled: bool = False
+    at_export: tuple[str, ...] = ()
+    """The fields that show the state when the export was taken, not when the action was."""
+    stand_ins: dict[str, str] = Field(default_factory=dict)
+    """The fields that no export records, each with what stands in for it."""
 
     @property
     def pending(self) -> bool:
@@ -78,7 +84,21 @@ def event_frame(events: Sequence[Event]) -> "pd.DataFrame":
         "time": pd.to_datetime([event.time for event in events], utc=True),
         "outcome": [event.outcome for event in events],
     }
-    return pd.DataFrame(own | {name: column for name, column in fields.items() if name not in own})
+    frame = pd.DataFrame(own | {name: column for name, column in fields.items() if name not in own})
+    frame.attrs[MARKS] = _marks(events)
+    return frame
+
+
+def _marks(events: Sequence[Event]) -> dict[str, str]:
+    late = Counter(name for event in events for name in event.at_export)
+    stand_ins = Counter(pair for event in events for pair in event.stand_ins.items())
+    return {
+        name: f"shows the state at export in {count:,} rows, which the outcome itself may have changed"
+        for name, count in late.items()
+    } | {
+        name: f"is not recorded in {count:,} rows, where {what} stand in for it"
+        for (name, what), count in stand_ins.items()
+    }
 
 
 def _fields(event: Event, taken: set[str]) -> dict[str, Any]:

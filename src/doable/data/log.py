@@ -98,7 +98,8 @@ def _key(event: Event) -> tuple[str, str]:
 
 
 def _line(event: Event) -> Record:
-    return event.model_dump(mode="json", exclude_none=True)
+    unmarked = {name for name in ("at_export", "stand_ins") if not getattr(event, name)}
+    return event.model_dump(mode="json", exclude_none=True, exclude=unmarked)
 
 
 def _knowledge(event: Event) -> tuple[bool, ...]:

@@ -35,6 +35,8 @@ class Dataset:
     imputed: Values = field(default_factory=dict)
     """A node's `unknown` cells, once for each imputation."""
     notes: tuple[str, ...] = ()
+    marks: dict[str, str] = field(default_factory=dict)
+    """What each answer that rests on a node must say of it."""
 
     @cached_property
     def modelled(self) -> tuple[str, ...]:

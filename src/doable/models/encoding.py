@@ -8,6 +8,7 @@ import pandas as pd
 from doable.arrays import Array
 from doable.data import cells
 from doable.data.columns import column
+from doable.data.events import MARKS
 from doable.errors import InputError, did_you_mean
 from doable.graph.reduce import without
 from doable.graph.schema import Graph, Node
@@ -87,6 +88,7 @@ def encode(graph: Graph, table: pd.DataFrame, timezone: str, *, is_log: bool = F
         values=kept,
         censored={name: flags for name, flags in censored.items() if name in kept},
         actions={str(action): np.asarray(rows, dtype=float) for action, rows in actions.items()},
+        marks={name: mark for name in kept if (mark := _mark(graph.nodes[name].source or name, table))},
         notes=(*_left_out(absent, constants), *notes, *_thin(reduced, kept, families)),
     )
 
@@ -130,6 +132,11 @@ def _checked_type(name: str, node: Node) -> type[Family]:
                 f"Node {name!r} is a {node.type}, which takes no `{key}`. Remove the key, or change the type."
             )
     return kind
+
+
+def _mark(source: str, table: pd.DataFrame) -> str | None:
+    marks: dict[str, str] = table.attrs.get(MARKS, {})
+    return marks.get(source) or marks.get(source.rpartition(".")[0])
 
 
 def _cells(found: pd.Series, *, labelled: bool) -> Array:

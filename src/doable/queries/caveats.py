@@ -54,6 +54,7 @@ def about(fit: Fit, outcome: Outcome, *, is_mean: bool = True) -> Iterator[str]:
     """The warnings that go with any answer about this outcome."""
     yield from fit.warnings
     data, name = fit.data, outcome.name
+    yield from (f"{n} {mark}." for n, mark in data.marks.items() if n in {name, *fit.graph.ancestors([name])})
     yield from (
         fit.health[n].caveat
         for n in fit.data.modelled

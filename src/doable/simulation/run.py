@@ -10,7 +10,6 @@ import pandas as pd
 
 from doable.errors import InputError, did_you_mean
 from doable.graph.schema import Graph
-from doable.models.families.base import Value
 from doable.models.families.levelled import Levelled
 from doable.models.fit import Fit
 from doable.queries.effects import usual_values
@@ -18,9 +17,8 @@ from doable.queries.population import Population
 from doable.queries.question import Arm, Question
 from doable.queries.statements import Change, Outcome
 from doable.results import Result, Table, shown
-from doable.simulation.correspondence import LOG_ODDS
-from doable.simulation.mailbox import simulate_mailbox
 from doable.simulation.tables import simulate_table
+from doable.simulation.worlds import TrueEffect, worlds
 
 MAX_ROWS = 5_000_000
 MOST_PAIRS = 12
@@ -30,15 +28,6 @@ WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
     ".jsonl": lambda table, path: table.to_json(path, orient="records", lines=True, double_precision=15),
     ".parquet": lambda table, path: table.to_parquet(path),
 }
-
-
-@dataclass(frozen=True)
-class TrueEffect:
-    treatment: str
-    outcome: str
-    value: Value
-    versus: Value
-    effect: float
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,9 +51,11 @@ class Simulation(Result):
 
 
 def simulate(domain: str, graph: Graph, output: Path | None, rows: int, seed: int) -> Simulation:
-    """An mbox is the built-in world of mail. Any other file is a table drawn from the graph."""
-    path = output or Path(f"{domain}.mbox" if domain == "email" else f"{domain}.csv")
-    suffixes = [*WRITERS, *[".mbox"] * (domain == "email")]
+    """A built-in domain's own kind of export comes from its world. Any other file is a table drawn from
+    the graph."""
+    world = worlds().get(domain)
+    path = output or Path(domain + (world.SUFFIX if world else ".csv"))
+    suffixes = [*WRITERS, *([world.SUFFIX] if world else [])]
     if not 10 <= rows <= MAX_ROWS:
         raise InputError(f"--rows must be from 10 to {MAX_ROWS:,}, got {rows}.")
     if path.suffix.lower() not in suffixes:
@@ -76,32 +67,20 @@ def simulate(domain: str, graph: Graph, output: Path | None, rows: int, seed: in
             f"{path} exists, and simulated data never replaces a file. "
             "Remove it, or name another with --output."
         )
-    if path.suffix.lower() == ".mbox":
-        world = simulate_mailbox(path, rows, seed)
-        pairs = [
-            (knob, level, list(levels)[-1])
-            for knob, levels in LOG_ODDS.items()
-            for level in list(levels)[:-1]
-        ]
-        truth = [
-            TrueEffect(knob, "reply_received", value, versus, world.effect(knob, value, versus))
-            for knob, value, versus in pairs
-        ]
-        return Simulation(
-            path,
-            rows,
-            seed,
-            tuple(truth),
-            f"doable backfill {path}, in a workspace that holds none of your own mail",
-        )
-    table, model = simulate_table(graph, rows, np.random.default_rng(seed))
     try:
-        WRITERS[path.suffix.lower()](table, path)
+        if world and path.suffix.lower() == world.SUFFIX:
+            command = f"doable backfill {path} {world.BACKFILL_OPTIONS}".strip()
+            truth, next_step = (
+                world.simulate(path, rows, seed),
+                f"{command}, in a workspace that holds none of your own data",
+            )
+        else:
+            table, model = simulate_table(graph, rows, np.random.default_rng(seed))
+            WRITERS[path.suffix.lower()](table, path)
+            truth, next_step = list(_true_effects(graph, model, seed)), f"doable fit {domain} --data {path}"
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}. Check the path.") from None
-    return Simulation(
-        path, rows, seed, tuple(_true_effects(graph, model, seed)), f"doable fit {domain} --data {path}"
-    )
+    return Simulation(path, rows, seed, tuple(truth), next_step)
 
 
 def _true_effects(graph: Graph, model: Fit, seed: int) -> Iterator[TrueEffect]:

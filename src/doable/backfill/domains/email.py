@@ -49,8 +49,7 @@ def derive(records: Callable[[], Iterator[Message | Skipped]], settings: Setting
             "their time, so no reply could show. Export all your mail, or give the inbox in the same run."
         )
     events = list(_events(mails, box, parents, outcomes, settings.logged))
-    replied = sum(event.outcome == "reply" for event in events)
-    return Derived(events, box.skipped, replied, box.me, timezone, warnings)
+    return Derived(events, box.skipped, box.me, timezone, warnings)
 
 
 def _usable(mails: Sequence[Mail], box: Mailbox, until: datetime) -> Iterator[Mail]:

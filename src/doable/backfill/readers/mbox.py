@@ -3,10 +3,10 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
-from doable.backfill.contract import Skipped
+from doable.backfill.contract import Settings, Skipped
+from doable.backfill.exports import Export
 from doable.backfill.mail.message import parse_message
 from doable.backfill.mail.record import Message
 from doable.errors import InputError
@@ -26,29 +26,19 @@ SEPARATOR = re.compile(
 ESCAPED_FROM = re.compile(rb"\n>(>*From )")
 
 
-def recognises(path: Path) -> bool:
-    if not _file(path).is_file():
-        return False
-    with _file(path).open("rb") as file:
-        start = file.read(SEPARATOR_BYTES).removeprefix(BOM_UTF8).lstrip()
-    return SEPARATOR.match(b"\n" + start) is not None
+def recognises(export: Export) -> bool:
+    return SEPARATOR.match(b"\n" + export.head.lstrip()[:SEPARATOR_BYTES].encode()) is not None
 
 
-def read(path: Path) -> Iterator[Message | Skipped]:
-    if not recognises(path):
-        raise InputError(
-            f"{path} is not an mbox: it does not start with a 'From ' line. Give the unpacked .mbox file."
-        )
-    with _file(path).open("rb") as file:
+def read(export: Export, settings: Settings) -> Iterator[Message | Skipped]:
+    if not recognises(export):
+        raise InputError(f"{export} is not an mbox: it does not start with a 'From ' line. Check the path.")
+    with export.open() as file:
         for date, content in _split(file):
             yield parse_message(ESCAPED_FROM.sub(rb"\n\1", content).lstrip(), stored=date)
 
 
-def _file(path: Path) -> Path:
-    return path / "mbox" if path.is_dir() else path
-
-
-def _split(file: BinaryIO) -> Iterator[tuple[str, bytes]]:
+def _split(file: IO[bytes]) -> Iterator[tuple[str, bytes]]:
     """The date in each separator and the start of its message, in memory that no message can grow."""
     date: str | None = None
     content = b""
