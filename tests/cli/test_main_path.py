@@ -52,7 +52,8 @@ def test_a_second_backfill_adds_nothing(mail):
     assert mail.backfilled["added"] == 2000
     again = mail.json("backfill", mail.mbox)
     assert (again["added"], again["updated"], again["unchanged"]) == (0, 0, 2000)
-    assert mail.json("status")["domains"][0]["pending"] == mail.backfilled["pending"] > 0
+    (status,) = (each for each in mail.json("status")["domains"] if each["domain"] == "email")
+    assert status["pending"] == mail.backfilled["pending"] > 0
 
 
 def test_the_fit_passes_and_leaves_pending_mail_out(mail):
