@@ -1,10 +1,12 @@
 """From exports to the action log. Nothing is written until every export has been read."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +53,8 @@ def backfill(
     format: str | None = None,
     until: datetime | str | None = None,
     date_order: str | None = None,
+    recipe: str | Path | Callable[..., Any] | None = None,
+    dry_run: bool = False,
 ) -> Backfilled:
     if not paths:
         raise InputError("There is nothing to read. Give the path of an export, such as an mbox file.")
@@ -61,25 +65,36 @@ def backfill(
     end = _moment(until)
     window = timedelta(days=config.reply_window_days)
 
+    known, forced = readers(), None
+    if find_spec("doable.backfill.recipes"):
+        recipes = import_module("doable.backfill.recipes")
+        known |= recipes.built_in()
+        forced = recipes.reader_from(recipe) if recipe else None
+
     results, skipped, notices = [], Counter[str](), list[str]()
     with ExitStack() as stack:
         sources: dict[str, list[tuple[Reader, Export]]] = defaultdict(list)
         for path in map(Path, paths):
             with _reading(path):
-                for reader, export in _recognised(path, exports_in(path, stack), format):
+                files = exports_in(path, stack)
+                for reader, export in (
+                    [(forced, file) for file in files] if forced else _recognised(path, files, format, known)
+                ):
                     sources[reader.DOMAIN].append((reader, export))
         for domain, exports in sources.items():
             settings = Settings(me, zone, end, window, workspace.log.events(domain), date_order)
             records = _Records(exports, settings)
-            result = derivation_for(domain).derive(records, settings)
+            derive = getattr(exports[0][0], "derive", None) or derivation_for(domain).derive
+            result = derive(records, settings)
             me, zone = tuple(dict.fromkeys((*me, *result.me))), result.timezone
             results.append(result)
             skipped += records.skipped + result.skipped
             notices += [*records.notices, *result.warnings]
 
     events = [event for result in results for event in result.events]
-    workspace.remember(me=me, timezone=zone)
-    merged = workspace.log.merge(events)
+    if not dry_run:
+        workspace.remember(me=me, timezone=zone)
+    merged = workspace.log.merge(events, dry_run=dry_run)
     return Backfilled(
         added=merged.added,
         updated=merged.updated,
@@ -93,8 +108,9 @@ def backfill(
     )
 
 
-def _recognised(path: Path, exports: list[Export], format: str | None) -> list[tuple[Reader, Export]]:
-    known = readers()
+def _recognised(
+    path: Path, exports: list[Export], format: str | None, known: dict[str, Reader]
+) -> list[tuple[Reader, Export]]:
     if format is not None and format not in known:
         raise InputError(f"There is no format {format!r}. {did_you_mean(format, known)}")
     if not any(export.size for export in exports):

@@ -38,19 +38,35 @@ def status(bench: "Workbench") -> "Result":
 @command
 def backfill(
     bench: "Workbench",
-    paths: Annotated[list[Path], Argument(help="Exports, such as an mbox file.")],
-    me: Annotated[list[str] | None, Option(help="One of your own addresses. Repeatable.")] = None,
+    paths: Annotated[list[Path], Argument(help="Exports: files, folders or archives.")],
+    me: Annotated[list[str] | None, Option(help="One of your own addresses or names. Repeatable.")] = None,
     timezone: Annotated[str | None, Option(help="Your time zone, such as Europe/Berlin.")] = None,
     format: Annotated[str | None, Option(help="The format, if it is not recognised.")] = None,
     until: Annotated[
         str | None, Option(help="When the export was taken. By default, its last record.")
     ] = None,
+    date_order: Annotated[
+        str | None, Option(help="day-first or month-first, for dates that do not say.")
+    ] = None,
+    recipe: Annotated[
+        str | None, Option(help="Read CSV or JSON records by a recipe: a built-in name or a YAML file.")
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show what was found, and write nothing.")] = False,
 ) -> "Result":
     """Rebuild past actions and their outcomes from exports.
 
     Example: doable backfill mail.mbox --me ada@example.org
     """
-    return bench.backfill(paths, me=me or (), timezone=timezone, format=format, until=until)
+    return bench.backfill(
+        paths,
+        me=me or (),
+        timezone=timezone,
+        format=format,
+        until=until,
+        date_order=date_order,
+        recipe=recipe,
+        dry_run=dry_run,
+    )
 
 
 @command

@@ -48,7 +48,7 @@ class ActionLog:
             raise InputError(f"{len(matches)} ids start with {id!r}, such as {some}. Give more of the id.")
         return matches[0]
 
-    def merge(self, events: Iterable[Event]) -> Merged:
+    def merge(self, events: Iterable[Event], *, dry_run: bool = False) -> Merged:
         """Append the events that are new, or that differ from the log's and know no less."""
         added = unchanged = 0
         lines = []
@@ -64,7 +64,8 @@ class ActionLog:
                 added += old is None
                 latest[_key(event)] = event
                 lines.append(_line(event))
-            self._journal.append(lines)
+            if not dry_run:
+                self._journal.append(lines)
         return Merged(added, len(lines) - added, unchanged)
 
     def _latest(self) -> dict[tuple[str, str], Event]:

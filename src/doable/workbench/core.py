@@ -1,7 +1,7 @@
 """`Workbench`: one method for each command. Modules that load pandas or PyMC are imported where they are
 used."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
@@ -66,12 +66,25 @@ class Workbench:
         timezone: str | None = None,
         format: str | None = None,
         until: datetime | str | None = None,
+        date_order: str | None = None,
+        recipe: str | Path | Callable[..., Any] | None = None,
+        dry_run: bool = False,
     ) -> "Backfilled":
         """Rebuild past actions and their outcomes from exports."""
         from doable.backfill.run import backfill
 
         exports = [Path(path).expanduser() for each in paths for path in arguments.listed(each)]
-        return backfill(self.workspace, exports, me=me, timezone=timezone, format=format, until=until)
+        return backfill(
+            self.workspace,
+            exports,
+            me=me,
+            timezone=timezone,
+            format=format,
+            until=until,
+            date_order=date_order,
+            recipe=recipe,
+            dry_run=dry_run,
+        )
 
     def simulate(
         self, domain: str, *, output: Path | str | None = None, rows: int = 2000, seed: int | None = None
