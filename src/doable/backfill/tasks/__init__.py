@@ -1,0 +1,1 @@
+"""What the task trackers' readers and the tasks domain share."""
