@@ -1,0 +1,1 @@
+"""What the chat readers and the messaging derivation share."""
