@@ -39,13 +39,9 @@ def find_me(exported: Exported, me: Collection[str]) -> tuple[set[Person], list[
 
 
 def _named(people: Collection[Person], me: Collection[str], platform: str) -> list[Person]:
-    def is_mine(name: str) -> bool:
-        # The list of names is split at commas.
-        return name.lower() in me or all(part.strip() in me for part in name.lower().split(","))
-
-    ids = {person.id for person in people if is_mine(person.id)}
+    ids = {person.id for person in people if person.id.lower() in me}
     if not ids:
-        namesakes = {person.id: person for person in people if any(map(is_mine, _names(person)))}
+        namesakes = {p.id: p for p in people if any(name.lower() in me for name in _names(p))}
         if len(namesakes) > 1:
             raise InputError(
                 f"Several people on {platform} go by your name: {_listed(namesakes.values())}. "
