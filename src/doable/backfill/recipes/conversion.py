@@ -30,13 +30,13 @@ def numbers(texts: Sequence[str], name: str, separator: str | None) -> dict[str,
     }
 
 
-def times(texts: Sequence[str], name: str, timezone: str, day_first: bool) -> dict[str, datetime]:
+def times(texts: Sequence[str], name: str, timezone: str | None, day_first: bool) -> dict[str, datetime]:
     """Of those texts that are times."""
 
-    def read(part: Sequence[str]) -> Any:
+    def read(part: Sequence[str], zone: str = timezone or "UTC") -> Any:
         column = pd.Series([_year_first(text, day_first) for text in part], name=name, dtype="str")
         try:
-            return cells.times(column, timezone).tolist()
+            return cells.times(column, zone).tolist()
         except (OverflowError, NotImplementedError, pd.errors.OutOfBoundsDatetime):
             raise InputError(f"Column {name!r} holds times beyond the calendar. Correct them.") from None
 
@@ -45,6 +45,10 @@ def times(texts: Sequence[str], name: str, timezone: str, day_first: bool) -> di
     except InputError:
         texts = _sound(texts, read)
         values = read(texts)
+    if timezone is None and values != read(texts, "Etc/GMT-1"):
+        raise InputError(
+            f"Some times in {name!r} name no time zone. Give theirs, as in --timezone Europe/Berlin."
+        )
     return {
         text: value.tz_convert(UTC).to_pydatetime()
         for text, value in zip(texts, values, strict=True)

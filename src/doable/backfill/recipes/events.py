@@ -13,7 +13,6 @@ from doable.backfill.exports import Export
 from doable.backfill.recipes import reading
 from doable.backfill.recipes.records import Record, read_sheet
 from doable.backfill.recipes.schema import EventMap, Kind, Recipe, Value
-from doable.backfill.timezones import settle_zone
 from doable.data.events import PENDING, Event
 from doable.data.log import event_id
 from doable.errors import InputError
@@ -37,7 +36,7 @@ class EventRecipe:
     mapping: EventMap
     DOMAIN: str
     timezone: str | None = None
-    """As the last file read settled it."""
+    """As the files read so far name it."""
 
     def recognises(self, export: Export) -> bool:
         return reading.recognises(self.recipe, export)
@@ -45,7 +44,7 @@ class EventRecipe:
     def read(self, export: Export, settings: Settings) -> Iterator[Event | Skipped | Notice]:
         fields = self._fields()
         result = reading.read(self.recipe, fields, export, settings)
-        self.timezone = result.timezone
+        self.timezone = result.timezone or self.timezone
         for (key, _), (value, _) in fields.items():
             if value.sources and all(reading.lacks(result.sheet, name) for name in value.sources):
                 name = value.sources[0]
@@ -93,14 +92,15 @@ class FunctionRecipe:
         return export.path.suffix.lower() in reading.SUFFIXES
 
     def read(self, export: Export, settings: Settings) -> Iterator[Event | Skipped]:
-        zone = ZoneInfo(settle_zone(settings.timezone, [])[0])
         sheet = read_sheet(export)
         faults: list[Exception] = []
         events: list[Event | Skipped] = []
         for record in sheet.records:
             try:
                 given = self.function(record)
-                events.append(Skipped("left out by the recipe") if given is None else _checked(given, zone))
+                events.append(
+                    Skipped("left out by the recipe") if given is None else _checked(given, settings.timezone)
+                )
             except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
                 faults.append(error)
                 events.append(Skipped(f"{type(error).__name__} in the recipe"))
@@ -115,14 +115,16 @@ class FunctionRecipe:
         return _derived(list(records()), settings, settings.timezone, timedelta(0))
 
 
-def _checked(given: Event | dict[str, Any], zone: ZoneInfo) -> Event:
+def _checked(given: Event | dict[str, Any], zone: str | None) -> Event:
     event = Event.parse(given, "its event")
     times = {key: _in_utc(time, zone) for key in KINDS if isinstance(time := getattr(event, key), datetime)}
     return event.model_copy(update=times)
 
 
-def _in_utc(time: datetime, zone: ZoneInfo) -> datetime:
-    return (time if time.tzinfo else time.replace(tzinfo=zone)).astimezone(UTC)
+def _in_utc(time: datetime, zone: str | None) -> datetime:
+    if not (time.tzinfo or zone):
+        raise InputError(f"{time} names no time zone. Give one, as in --timezone Europe/Berlin.")
+    return time.replace(tzinfo=time.tzinfo or ZoneInfo(str(zone))).astimezone(UTC)
 
 
 def _identified(events: Iterable[Event | Skipped]) -> Iterator[Event | Skipped]:
@@ -143,11 +145,10 @@ def _identified(events: Iterable[Event | Skipped]) -> Iterator[Event | Skipped]:
 
 
 def _derived(events: list[Event], settings: Settings, timezone: str | None, window: timedelta) -> Derived:
-    timezone = settle_zone(timezone, [])[0]
     now = datetime.now(UTC)
     seen = [time for event in events for time in (event.time, event.outcome_observed_at) if time]
     last = max((time for time in seen if time <= now), default=now)
-    until = _in_utc(settings.until, ZoneInfo(timezone)) if settings.until else last
+    until = _in_utc(settings.until, timezone or "UTC") if settings.until else last
 
     skipped: Counter[str] = Counter()
     latest: dict[tuple[str, str], Event] = {}
@@ -162,4 +163,5 @@ def _derived(events: list[Event], settings: Settings, timezone: str | None, wind
                 update={"outcome": PENDING, "post_state": {}, "outcome_observed_at": None}
             )
         latest[event.domain, event.id] = event
-    return Derived(list(latest.values()), +skipped, (), timezone, [])
+    warnings = [] if timezone else ["Parts of the day will be in UTC. For your own, give --timezone."]
+    return Derived(list(latest.values()), +skipped, (), timezone, warnings)

@@ -10,7 +10,6 @@ from doable.backfill.exports import Export
 from doable.backfill.recipes.records import Sheet, folded, found, is_json, names_at_top, read_sheet
 from doable.backfill.recipes.schema import Recipe
 from doable.backfill.recipes.values import Fields, evaluate, is_among
-from doable.backfill.timezones import settle_zone
 from doable.data.config import time_zone
 from doable.errors import InputError, did_you_mean
 
@@ -33,7 +32,7 @@ def recognises(recipe: Recipe, export: Export) -> bool:
 class Reading[K]:
     rows: list[dict[K, Any]]
     remarks: list[Skipped | Notice]
-    timezone: str
+    timezone: str | None
     sheet: Sheet
 
 
@@ -45,7 +44,7 @@ def read[K](recipe: Recipe, fields: Fields[K], export: Export, settings: Setting
             if lacks(sheet, name):
                 raise NoOutcomes(f"{export} lacks {name!r}, so it can show no outcome. {recipe.remedy}")
         remarks: list[Skipped | Notice] = [*sheet.skipped, *_cuts(recipe, sheet, export)]
-        timezone = settle_zone(settings.timezone or _named_zone(recipe, sheet), [])[0]
+        timezone = settings.timezone or _named_zone(recipe, sheet)
         kept = []
         for record in sheet.records:
             rules = (rule for rule in recipe.skip if is_among(found(record, rule.field), rule.spellings))

@@ -48,7 +48,7 @@ class TaskRecipe:
             yield _task(row, tracker, result.timezone)
 
 
-def _task(row: dict[str, Any], tracker: Tracker, timezone: str) -> Task | Skipped:
+def _task(row: dict[str, Any], tracker: Tracker, timezone: str | None) -> Task | Skipped:
     if "id" not in row or "created" not in row:
         return Skipped("no id" if "created" in row else "no creation time")
     for name, words in WORDS.items():
@@ -56,4 +56,5 @@ def _task(row: dict[str, Any], tracker: Tracker, timezone: str) -> Task | Skippe
             return Skipped(f"unknown {name}")
     if row.get("status", "other") == "other" and "closed" not in row:
         row["status"] = "open"
-    return Task(tracker, timezone=timezone, **{"status": "completed"} | row)
+    row.setdefault("status", "completed")
+    return Task(tracker, timezone=timezone, **row)

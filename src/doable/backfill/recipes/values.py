@@ -21,7 +21,7 @@ _OF_ALL: dict[Kind | None, Callable[[list[Any]], Any]] = {
 
 
 def evaluate[K](
-    fields: Fields[K], sheet: Sheet, timezone: str, date_order: str | None
+    fields: Fields[K], sheet: Sheet, timezone: str | None, date_order: str | None
 ) -> Iterator[dict[K, Any] | Skipped]:
     """For each record, the fields that have a value."""
     from doable.backfill.recipes import conversion
