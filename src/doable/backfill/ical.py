@@ -25,19 +25,25 @@ _DISPLAY_NAME = re.compile(r"\((?:UTC|GMT) ?(?:([+-])([01]?\d)[:.]([0-5]\d))?\) 
 
 def components(export: Export, name: str) -> "Iterator[Component | Skipped]":
     """Each VEVENT or VTODO. They are parsed apart, so that a malformed one costs no other."""
-    from icalendar import Component
-
     defined = _defined_zones(export)
     for block in _blocks(export, name):
         try:
-            component = Component.from_ical(block)
-            if any(broken in (*_TIMES, "DURATION", "RRULE") for broken, _ in component.errors):
-                raise ValueError("a time is unreadable")
-            _set_zones(component, defined)
+            component = parsed(block, defined)
         except FAULTS:
             yield MALFORMED
         else:
             yield component
+
+
+def parsed(block: str, defined: Mapping[str, tzinfo]) -> "Component":
+    """One entry, given the zones that its file defines. Raises one of `FAULTS` if it is malformed."""
+    from icalendar import Component
+
+    component = Component.from_ical(block)
+    if any(broken in (*_TIMES, "DURATION", "RRULE") for broken, _ in component.errors):
+        raise ValueError("a time is unreadable")
+    _set_zones(component, defined)
+    return component
 
 
 def moment(component: "Component", property: str, zone: ZoneInfo | None) -> datetime | date | None:

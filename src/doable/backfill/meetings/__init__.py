@@ -1,0 +1,1 @@
+"""What the calendar readers and the calendar derivation share."""
