@@ -127,6 +127,7 @@ event:
     ("old", "new", "message"),
     [
         ("time: Called", "time: Caled", "Did you mean 'Called'"),
+        ("time: Called", "time: Customer", "No record.*unreadable Customer"),
         ("context:", "contxt:", "Did you mean 'context'"),
         ("[discount]", "[discont]", "Did you mean 'discount'"),
         ("skip:", "version: 2\nskip:", "Upgrade"),

@@ -250,3 +250,11 @@ def test_cutting_an_export_leaves_earlier_contexts_alone(rows, cut):
 def test_no_tasks_at_all():
     with pytest.raises(NoOutcomes):
         derive(lambda: iter(()), Settings((), "UTC", None, timedelta(7), []))
+
+
+def test_a_calendar_loads_although_its_todos_are_all_open(load):
+    meeting = "BEGIN:VEVENT\nUID:m\nDTSTART:20240102T100000Z\nDTEND:20240102T110000Z\nEND:VEVENT\n"
+    text = calendar("CREATED:20240101T100000Z").replace("BEGIN:VTODO", meeting + "BEGIN:VTODO")
+    result, events = load({"mixed.ics": text}, me="ada@example.org", until="2024-06-01")
+    assert (result.added, events) == (1, [])
+    assert any("only open tasks" in warning for warning in result.warnings)

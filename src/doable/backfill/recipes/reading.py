@@ -55,8 +55,13 @@ def read[K](recipe: Recipe, fields: Fields[K], export: Export, settings: Setting
         rows = list(evaluate(fields, replace(sheet, records=kept), timezone, settings.date_order))
     except RecursionError:
         raise InputError(f"{export} nests too deeply. Export it again.") from None
-    remarks += [row for row in rows if isinstance(row, Skipped)]
-    return Reading([row for row in rows if isinstance(row, dict)], remarks, timezone, sheet)
+    faults = [row for row in rows if isinstance(row, Skipped)]
+    if len(faults) == len(rows) > 1:
+        raise InputError(
+            f"No record of {export} can be read: the first has an {faults[0].reason}. "
+            "Write times like 2025-01-26 14:30, and check that the recipe's `cases` list each spelling."
+        )
+    return Reading([row for row in rows if isinstance(row, dict)], remarks + faults, timezone, sheet)
 
 
 def lacks(sheet: Sheet, name: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
+from unicodedata import normalize
 
 from doable.backfill.contract import Skipped
 from doable.backfill.recipes.records import Record, Sheet, folded, found
@@ -94,7 +95,7 @@ def _texts(column: Sequence[Any]) -> list[str]:
 
 def _text(value: Any) -> str:
     # JSON can spell half a surrogate pair, which no file could store.
-    return str(value).strip().encode(errors="replace").decode()
+    return normalize("NFC", str(value).strip().encode(errors="replace").decode())
 
 
 def _plain(value: Any) -> str:

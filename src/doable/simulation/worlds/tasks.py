@@ -64,7 +64,7 @@ def simulate(path: Path, rows: int, seed: int) -> list[TrueEffect]:
 
 def _truth(terms: dict[str, Array]) -> list[TrueEffect]:
     def chance(knob: str, term: float) -> float:
-        log_days = sum({**terms, knob: term}.values())
+        log_days = term + sum(values for name, values in terms.items() if name != knob)
         return float((1 - DROPPED) * ndtr((np.log(WINDOW.days) - log_days) / NOISE).mean())
 
     knobs: dict[str, dict[Any, float]] = {
