@@ -141,6 +141,12 @@ def test_json_gives_the_same_events_as_ics(text):
     assert derived(text, google_calendar, timezone="Europe/Berlin").events == derived(SERIES).events
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r", "  \r\n"])
+def test_line_endings_and_folds_change_nothing(ending):
+    text = SERIES.replace("\r\n", ending).replace("FREQ=", "FR\r\n EQ=")
+    assert derived(text).events == derived(SERIES).events
+
+
 def test_both_formats_together_or_in_turn_double_nothing(load, workspace):
     assert load(SERIES, json.dumps(INSTANCES)).added == 3
     assert load(SERIES).unchanged == load(json.dumps(INSTANCES)).unchanged == 3

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import date, datetime, timedelta, timezone, tzinfo
 from functools import cache
+from io import TextIOWrapper
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -19,7 +20,7 @@ FAULTS = (ValueError, TypeError, LookupError, AttributeError, OverflowError, OSE
 MALFORMED = Skipped("malformed calendar entry")
 
 _TIMES = ("DTSTART", "DTEND", "DUE", "RECURRENCE-ID", "EXDATE", "RDATE", "CREATED", "COMPLETED")
-_FOLD = re.compile(rb"\r?\n[ \t]")
+_FOLD = re.compile(r"\n[ \t]")
 _DISPLAY_NAME = re.compile(r"\((?:UTC|GMT) ?(?:([+-])([01]?\d)[:.]([0-5]\d))?\) *(.*)")
 
 
@@ -77,26 +78,24 @@ def zone_named(name: str) -> ZoneInfo | None:
 
 def _blocks(export: Export, name: str) -> Iterator[str]:
     """An entry that lacks its end is yielded too, and fails to parse."""
-    begin, end = f"BEGIN:{name}".encode(), f"END:{name}".encode()
-    lines: list[bytes] = []
+    begin, end = f"BEGIN:{name}", f"END:{name}"
+    lines: list[str] = []
 
     def block() -> str:
-        # Unfolded first, since a fold may fall inside a character.
-        return _FOLD.sub(b"", b"".join(lines)).decode("utf-8", "replace")
+        return "\n".join(line.rstrip() for line in _FOLD.sub("", "".join(lines)).split("\n"))
 
-    with export.open() as file:
+    # A fold may fall inside a character. That spoils a letter of a title, and no time.
+    with TextIOWrapper(export.open(), "utf-8-sig", "replace") as file:
         for line in file:
             mark = line.rstrip().upper()
-            if mark == begin:
-                if lines:
-                    yield block()
-                lines = [begin + b"\n"]
-            elif lines and mark == end:
-                lines.append(end)
+            if mark == begin and lines:
                 yield block()
                 lines = []
-            elif lines:
+            if mark == begin or lines:
                 lines.append(line)
+            if mark == end and lines:
+                yield block()
+                lines = []
     if lines:
         yield block()
 

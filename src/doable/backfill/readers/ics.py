@@ -45,7 +45,7 @@ def read(export: Export, settings: Settings) -> Iterator[Calendar | Entry | Skip
 
 
 def _header(export: Export, name: str) -> str:
-    match = re.search(rf"^{name}(?:;[^:\n]*)?:(.*)", export.head, re.MULTILINE | re.IGNORECASE)
+    match = re.search(rf"[\r\n]{name}(?:;[^:\r\n]*)?:([^\r\n]*)", export.head, re.IGNORECASE)
     return match[1].strip() if match else ""
 
 
