@@ -182,3 +182,10 @@ def test_a_contact_without_that_action_borrows_its_context_from_others(declared,
     assert [
         bench.decide("g", action, given={"who": 0}).verdict for action in ("nudge", "greet", "nudges")
     ] == ["refuse", "act", "escalate"]
+
+
+@pytest.mark.parametrize(("weight", "verdict"), [(1, "act"), (-1, "escalate")])
+def test_an_unrecorded_gain_is_left_out_and_an_unrecorded_harm_is_not(weight, verdict, fitted, rng):
+    graph = {"yes": node("binary"), "extra": node("binary", optional=True)}
+    bench = fitted(graph, {"yes": rng.integers(2, size=200)}, utility={"yes": 1, "extra": weight})
+    assert bench.decide("g", "ask").verdict == verdict

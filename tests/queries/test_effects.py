@@ -319,3 +319,13 @@ def test_a_range_that_follows_a_given_value_counts_as_evidence(fitted, rng):
     bench = fitted(graph, {"x": x, "m": m, "s": m + rng.normal(size=N), "y": 2 * m + rng.normal(size=N)})
     truth = 2 + stats.truncnorm.mean(2 / np.sqrt(2), np.inf, scale=np.sqrt(2))
     assert_recovers(bench.predict("g", "y", given=["x=1", "s>3"]).estimate, truth, sd_below=0.2)
+
+
+def test_a_treatment_given_to_whole_groups_is_as_sure_as_their_number_allows(fitted, rng):
+    g = np.arange(N) % 20
+    table = {"g": g, "t": g % 2, "y": g % 2 + rng.normal(size=20)[g] + rng.normal(size=N)}
+    effect = fitted(
+        {"g": node("group"), "t": node("binary"), "y": node("continuous", "g", "t")}, table
+    ).effect("g", "t", "y")
+    assert first(effect).sd == pytest.approx(2 / np.sqrt(20), rel=0.35)
+    assert "never varies within a g" in effect.warnings[0]

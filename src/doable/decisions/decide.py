@@ -85,6 +85,10 @@ class _Findings:
 def _findings(
     fit: Fit, graph: Graph, population: Population, asked: Sequence[Settings], level: float, seed: int
 ) -> _Findings:
+    unrecorded = _unrecorded_gains(fit, graph)
+    graph = graph.model_copy(
+        update={"utility": {t: w for t, w in graph.utility.items() if t not in unrecorded}}
+    )
     try:
         options, unknowable = value_options(fit, graph, population, asked, level=level, seed=seed)
     except Untestable as refusal:
@@ -101,6 +105,19 @@ def _findings(
         *context_gaps(fit, population),
         *(text for o in outcomes for text in caveats.about(fit, o)),
     ]
+    warnings += [f"{name} is not in the data, so the utility leaves it out." for name in unrecorded]
+    warnings += [
+        text
+        for o in outcomes
+        for text in caveats.between_groups(fit, o, {name for option in options for name in option.do})
+    ]
     return _Findings(
         objections, options, unknowable, list(dict.fromkeys(notes)), list(dict.fromkeys(warnings))
     )
+
+
+def _unrecorded_gains(fit: Fit, graph: Graph) -> list[str]:
+    """Leaving out a gain errs on the safe side, if another is left to weigh. A harm is never left out."""
+    absent = [name for name in graph.utility if name in graph.nodes and name not in fit.data.families]
+    gains = [name for name in absent if graph.utility[name] > 0 and graph.nodes[name].type != "continuous"]
+    return gains if any(weight > 0 for name, weight in graph.utility.items() if name not in gains) else []

@@ -71,9 +71,14 @@ class Dataset:
 
     def is_trait(self, name: str, group: str) -> bool:
         """Whether the node is a root, or a group, that never varies within a member of this group."""
-        codes = self.values[group]
-        within = len(np.unique(codes + 1j * self.values[name])) == len(np.unique(codes))
-        return within and (name in self.groups or not self.inputs(name))
+        return (name in self.groups or not self.inputs(name)) and not self.varies_within(name, group)
+
+    def varies_within(self, name: str, group: str) -> bool:
+        seen = self.observed(name)
+        codes, values = self.values[group][seen].astype(int), self.values[name][seen]
+        one_of_each = np.zeros(len(self.groups[group]))
+        one_of_each[codes] = values
+        return bool((one_of_each[codes] != values).any())
 
     def lacking(self, name: str, inputs: Iterable[str], among: Collection[str]) -> Array:
         """The rows that inform a node although it or an input is unknown there, counting the nodes

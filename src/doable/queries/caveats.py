@@ -1,6 +1,7 @@
 """What a reader should know beside an answer: notes that explain it, and warnings that weaken it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -36,10 +37,11 @@ def notes(fit: Fit, outcome: Outcome) -> tuple[str, ...]:
 
 
 def warnings(
-    question: Question, interventions: Iterable[Do], identification: Identification, quantile: float | None
+    question: Question, interventions: Sequence[Do], identification: Identification, quantile: float | None
 ) -> tuple[str, ...]:
     fit, population = question.fit, question.population
     unsupported = [gap for do in interventions for gap in gaps(fit, population, do)]
+    unsupported += between_groups(fit, question.outcome, {name for do in interventions for name in do})
     found = [
         *population.notes,
         *unsupported,
@@ -48,6 +50,16 @@ def warnings(
         *about(fit, question.outcome, is_mean=quantile is None),
     ]
     return tuple(dict.fromkeys(found))
+
+
+def between_groups(fit: Fit, outcome: Outcome, treatments: Iterable[str]) -> Iterator[str]:
+    groups = sorted(fit.graph.ancestors([outcome.name]) & fit.data.groups.keys())
+    for name, group in product(sorted(treatments), groups):
+        if not fit.data.varies_within(name, group):
+            yield (
+                f"{name} never varies within a {group}, so its effect rests on comparing one {group} with "
+                "another, and whatever else sets them apart is not removed."
+            )
 
 
 def about(fit: Fit, outcome: Outcome, *, is_mean: bool = True) -> Iterator[str]:
