@@ -188,7 +188,7 @@ def test_the_zone_is_inferred_across_clock_changes(load, workspace, winter, summ
         (["a,b\n"], {"format": "mbox"}, "not an mbox"),
         ([mine("a", 0)], {"format": "mbx"}, "Did you mean 'mbox'"),
         ([mail("a", 0, ME, BO), LATER], {}, f"--me. Likely: {ME}"),
-        ([mine("a", 0)], {"me": ["eda@example.org"]}, f"Likely: {ME}"),
+        ([mail("a", 0, ME, BO), LATER], {"me": ["eda@example.org"]}, f"Likely: {ME}"),
         ([mine("a", 0)], {"until": "soon"}, "--until"),
         ([mine("a", 0)], {"until": "2020-01-01"}, "later --until"),
         ([mine("a", 0, Date="8 Jan 2024 09:00 -0000")], {}, "--timezone"),

@@ -69,6 +69,41 @@ def test_merge_only_ever_learns(log_of):
     assert log.events("email") == versions[-1:]
 
 
+def exported(minute=1, id="x", **changes):
+    context = {"contact": "bo@example.com", "recipient_type": "external", "prior_touches": 1, "room": "a"}
+    fields = {"id": id, "action": "send_email", "time": f"2025-01-26T10:{minute:02}:00Z", "context": context}
+    return Event(**LINE | fields | {"outcome": "reply", "backfilled": True} | changes)
+
+
+@pytest.mark.parametrize(
+    ("live", "minute", "same"),
+    [
+        ({}, 1, True),
+        ({}, 20, False),
+        ({"id": "x"}, 50, True),
+        ({"context": {"contact": "Bo"}}, 20, True),
+        ({"context": {"contact": "cy@example.com"}}, 0, False),
+        ({"context": {"room": "b"}}, 0, False),
+        ({"action": "delete_email"}, 0, False),
+        ({"domain": "tasks"}, 0, False),
+    ],
+)
+def test_a_live_action_is_neither_doubled_nor_overwritten(log_of, live, minute, same):
+    log = log_of(LINE | live)
+    before = log.events()
+    assert log.merge([exported(minute)]) == Merged(not same, 0, same)
+    assert [event for event in log.events() if not event.backfilled] == before
+
+
+def test_an_export_resolves_the_nearest_live_action(log_of):
+    log = log_of(LINE | {"post_state": {}, "outcome": "pending"})
+    events = [exported(3, "y", outcome="other"), exported(1)]
+    assert log.merge(events) == Merged(1, 1, 0)
+    assert log.merge(events) == Merged(0, 0, 2)
+    live = log.events()[0]
+    assert (live.outcome, live.context, live.backfilled) == ("reply", LINE["context"], False)
+
+
 def test_the_frame_is_flat_and_hides_pending_outcomes(log_of):
     pending = LINE | {"time": "2025-07-01 12:00", "outcome": "pending", "pre_state": None}
     first, second = event_frame(log_of(LINE, pending).events("email")).to_dict("records")

@@ -48,12 +48,16 @@ class Derived:
     skipped: Counter[str]
     me: tuple[str, ...]
     """Who the user turned out to be here. The run adds these to the config."""
-    timezone: str
+    timezone: str | None
+    """None if it was neither given nor needed."""
     warnings: list[str]
 
 
 class Reader(Protocol):
-    """A module in `readers/`. Its name is the format's. Every reader that recognises a file reads it."""
+    """A module in `readers/`. Its name is the format's. Every reader that recognises a file reads it.
+
+    A reader may have a `derive` of its own, which then takes the place of its domain's.
+    """
 
     DOMAIN: str
 

@@ -3,22 +3,23 @@
 import json
 import posixpath
 import re
-import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from doable.backfill.archives import DAMAGE, MAX_FILES, Member, Opener, PastLimit, Unpacking, is_archive
 from doable.errors import InputError
 
 HEAD_BYTES = 65_536
 MAX_WHOLE_BYTES = 1_000_000_000
 """Of a file that is read at once rather than streamed."""
+CLUTTER = re.compile(r"(?:^|/)(?:__MACOSX|\.git|\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini)(?:/|$)")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Export:
     """One file."""
 
@@ -33,6 +34,10 @@ class Export:
         """The start of the file, for recognising it."""
         with self.open() as file:
             return file.read(HEAD_BYTES).decode("utf-8-sig", "replace")
+
+    def forget_head(self) -> None:
+        """The heads of a whole Maildir would fill the memory."""
+        vars(self).pop("head", None)
 
     def text(self) -> str:
         if self.size > MAX_WHOLE_BYTES:
@@ -67,30 +72,70 @@ class Export:
 _NOT_BLANK = re.compile(r"\S")
 
 
+@contextmanager
+def reading(name: object) -> Iterator[None]:
+    """Explains what the disk or an archive may do to a read."""
+    try:
+        yield
+    except DAMAGE:
+        raise InputError(f"{name} is damaged or cut short. Download or export it again.") from None
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {name}: {error.strerror}. Check the path and its permissions."
+        ) from None
+
+
+def exports_in(path: Path, stack: ExitStack) -> list[Export]:
+    """Archives stay open until the stack closes. One that is unusable is listed as a file whose `open`
+    says why, so that it does not keep the others from being read."""
+    found: dict[str, Export] = {}
+    with reading(path):
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Check the path.")
+        for file in _files_under(path) if path.is_dir() else [path]:
+            name, size = posixpath.normpath(file.as_posix()), file.stat().st_size
+            members = _unpacked((name, size, partial(_open, file)), Unpacking(name, size, stack), 1)
+            found |= {name: Export(PurePosixPath(name), size, open, found) for name, size, open in members}
+    return list(found.values())
+
+
+def _files_under(folder: Path) -> list[Path]:
+    files: list[Path] = []
+    for parent, folders, names in folder.walk():
+        folders[:] = [name for name in folders if not CLUTTER.search(name)]
+        files += filter(Path.is_file, (parent / name for name in names if not CLUTTER.search(name)))
+        if len(files) > MAX_FILES:
+            raise InputError(f"{folder} holds more than {MAX_FILES:,} files, the limit. Give a part of it.")
+    return sorted(files)
+
+
+def _unpacked(file: Member, unpacking: Unpacking, depth: int) -> list[Member]:
+    name, size, open = file
+    if not is_archive(name) or not size:
+        return [file]
+    try:
+        with reading(name):
+            members = unpacking.members(name, size, open, depth)
+        return [
+            each
+            for inner, length, opener in members
+            if not CLUTTER.search(inner)
+            for each in _unpacked(
+                (posixpath.normpath(f"{name}/{inner}"), length, opener), unpacking, depth + 1
+            )
+        ]
+    except InputError as error:
+        if isinstance(error, PastLimit) and depth > 1:
+            raise
+        return [(name, size, _refusing(str(error)))]
+
+
 def _open(path: Path) -> IO[bytes]:
     return path.open("rb")
 
 
-def exports_in(path: Path, stack: ExitStack) -> list[Export]:
-    """Archives stay open until the stack closes."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check the path.")
-    found: dict[str, Export] = {}
+def _refusing(reason: str) -> Opener:
+    def open() -> IO[bytes]:
+        raise InputError(reason)
 
-    def add(name: str, size: int, open: Callable[[], IO[bytes]]) -> None:
-        if not name.lower().endswith(".zip"):
-            found[name] = Export(PurePosixPath(name), size, open, found)
-            return
-        archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(open())))
-        for member in archive.infolist():
-            if not member.is_dir():
-                add(
-                    posixpath.normpath(f"{name}/{member.filename}"),
-                    member.file_size,
-                    partial(archive.open, member),
-                )
-
-    for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
-        if file.is_file():
-            add(posixpath.normpath(file.as_posix()), file.stat().st_size, partial(_open, file))
-    return list(found.values())
+    return open

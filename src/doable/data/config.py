@@ -68,17 +68,26 @@ class Config(Document):
     def _one_or_many(cls, me: Any) -> Any:
         if me in UNSET:
             return ()
-        return me.split(",") if isinstance(me, str) else me
+        entries = [me] if isinstance(me, str) else me
+        if not isinstance(entries, list | tuple):
+            return me
+        return [each for entry in entries for each in _apart(entry)]
 
     @field_validator("me")
     @classmethod
     def _lower_case(cls, me: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(address.strip().lower() for address in me))
+        return tuple(dict.fromkeys(name.strip().lower() for name in me if name.strip()))
 
     @field_validator("timezone", mode="before")
     @classmethod
     def _known_zone(cls, name: Any) -> str | None:
         return None if name in UNSET else time_zone(str(name)).key
+
+
+def _apart(entry: Any) -> list[Any]:
+    """Commas part addresses, but belong to a name such as "Quill, Ada"."""
+    parts = str(entry).strip(", ").split(",")
+    return list(parts) if all("@" in part for part in parts) else [entry]
 
 
 def time_zone(name: str) -> ZoneInfo:

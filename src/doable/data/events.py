@@ -20,6 +20,8 @@ UNKNOWN = "unknown"  # the source cannot tell
 MARKS = "marks"  # the key in a frame's `attrs` for what answers must say of each field
 OWN_COLUMNS = ("id", "action", "time", "outcome")
 
+type Key = tuple[str, str]
+
 
 class Event(Document):
     version: int = EVENT_VERSION
@@ -39,8 +41,17 @@ class Event(Document):
     """The fields that no export records, each with what stands in for it."""
 
     @property
+    def key(self) -> Key:
+        """Folded, or a line that says "Email" would drop out of the data without a word."""
+        return folded(self.domain), self.id
+
+    @property
     def pending(self) -> bool:
         return self.outcome == PENDING
+
+    @property
+    def settled(self) -> bool:
+        return self.outcome not in (PENDING, UNKNOWN)
 
     @model_validator(mode="before")
     @classmethod

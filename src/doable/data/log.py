@@ -2,15 +2,16 @@
 
 import hashlib
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC
 from pathlib import Path
 
 from doable.data.config import folded, time_zone
-from doable.data.events import PENDING, UNKNOWN, Event
+from doable.data.events import Event, Key
 from doable.data.journal import Journal, Record
+from doable.data.merging import combined, recorded_live
 from doable.errors import InputError
 
 ID_LENGTH = 16
@@ -21,6 +22,10 @@ class Merged:
     added: int
     updated: int
     unchanged: int
+    by_domain: dict[str, Counter[str]] = field(default_factory=dict, compare=False)
+    """The same three counts, by each domain's folded name."""
+    events: list[Event] = field(default_factory=list, compare=False, repr=False)
+    """The whole log after the merge."""
 
 
 class ActionLog:
@@ -49,31 +54,34 @@ class ActionLog:
         return matches[0]
 
     def merge(self, events: Iterable[Event], *, dry_run: bool = False) -> Merged:
-        """Append the events that are new, or that differ from the log's and know no less."""
-        added = unchanged = 0
-        lines = []
+        """Append the events that are new, or that add to what the log knows of the same action."""
+        fates: dict[str, Counter[str]] = defaultdict(Counter)
+        changed = []
         with self._journal.locked():
             latest = self._latest()
             twins: Counter[str] = Counter()
-            for given in events:
-                event = self._completed(given, None if given.id else _line(given), twins)
-                old = latest.get(_key(event))
-                if old and (old == event or _knowledge(event) < _knowledge(old)):
-                    unchanged += 1
-                    continue
-                added += old is None
-                latest[_key(event)] = event
-                lines.append(_line(event))
+            given = [self._completed(event, None if event.id else _line(event), twins) for event in events]
+            recorded = recorded_live(given, latest)
+            for event in given:
+                key = recorded.get(event.key, event.key)
+                old = latest.get(key)
+                new = combined(old, event) if old else event
+                fate = "added" if old is None else "unchanged" if new == old else "updated"
+                fates[key[0]][fate] += 1
+                if fate != "unchanged":
+                    latest[key] = new
+                    changed.append(new)
             if not dry_run:
-                self._journal.append(lines)
-        return Merged(added, len(lines) - added, unchanged)
+                self._journal.append(map(_line, changed))
+        total = sum(fates.values(), Counter[str]())
+        return Merged(total["added"], total["updated"], total["unchanged"], fates, list(latest.values()))
 
-    def _latest(self) -> dict[tuple[str, str], Event]:
+    def _latest(self) -> dict[Key, Event]:
         twins: Counter[str] = Counter()
         events = (
             self._completed(Event.parse(line, place), line, twins) for place, line in self._journal.read()
         )
-        return {_key(event): event for event in events}
+        return {event.key: event for event in events}
 
     def _completed(self, event: Event, line: Record | None, twins: Counter[str]) -> Event:
         """Supply what a hand-written line may leave out: its id and its time zone."""
@@ -93,20 +101,6 @@ def event_id(key: str) -> str:
     return hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest()[:ID_LENGTH]
 
 
-def _key(event: Event) -> tuple[str, str]:
-    """Folded, or a line that says "Email" would drop out of the data without a word."""
-    return folded(event.domain), event.id
-
-
 def _line(event: Event) -> Record:
     unmarked = {name for name in ("at_export", "stand_ins") if not getattr(event, name)}
     return event.model_dump(mode="json", exclude_none=True, exclude=unmarked)
-
-
-def _knowledge(event: Event) -> tuple[bool, ...]:
-    """Ranks versions of an event. A partial export can miss what happened, but cannot make it up."""
-    states = event.post_state.values()
-    resolved = event.outcome not in (UNKNOWN, PENDING)
-    success = resolved and any(state is True for state in states)
-    silence = not success and any(state is False for state in states)
-    return resolved, success, resolved and not silence, event.outcome != UNKNOWN, not event.backfilled

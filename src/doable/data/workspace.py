@@ -35,7 +35,7 @@ protected_actions: [delete_email, cancel_meeting, send_to_new_contact, financial
 # A later answer does not count as a reply, and a younger mail is pending.
 reply_window_days: 7
 
-# `doable backfill` adds `me` (your addresses) and `timezone` (such as Europe/Berlin) below.
+# `doable backfill` adds `me` (your addresses and names) and `timezone` (such as Europe/Berlin) below.
 """
 
 
@@ -112,7 +112,11 @@ class Workspace:
 
     @property
     def log(self) -> ActionLog:
-        return ActionLog(self._journal, self.config().timezone)
+        return self.log_in(self.config().timezone)
+
+    def log_in(self, timezone: str | None) -> ActionLog:
+        """The log, with times that name no zone read in this one."""
+        return ActionLog(self._journal, timezone)
 
     @cached_property
     def _journal(self) -> Journal:

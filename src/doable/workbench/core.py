@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
 
-    from doable.backfill.run import Backfilled
+    from doable.backfill.summary import Backfilled
     from doable.checks.prior import PriorCheck
     from doable.checks.verdict import Check
     from doable.simulation.run import Simulation
@@ -70,8 +70,9 @@ class Workbench:
         recipe: str | Path | Callable[..., Any] | None = None,
         dry_run: bool = False,
     ) -> "Backfilled":
-        """Rebuild past actions and their outcomes from exports."""
+        """Rebuild past actions and their outcomes from exports: files, folders or archives."""
         from doable.backfill.run import backfill
+        from doable.workbench.outlook import outlook
 
         exports = [Path(path).expanduser() for each in paths for path in arguments.listed(each)]
         return backfill(
@@ -84,6 +85,7 @@ class Workbench:
             date_order=date_order,
             recipe=recipe,
             dry_run=dry_run,
+            assess=outlook,
         )
 
     def simulate(

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from doable.backfill.run import Backfilled
+from doable.backfill.summary import Backfilled
 from doable.decisions.policy import Decision
 from doable.queries.hindsight.tracing import Trace
 from doable.queries.predictions import Prediction

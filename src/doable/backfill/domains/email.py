@@ -6,7 +6,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from doable.backfill.contract import Derived, Settings, Skipped
-from doable.backfill.mail import features
+from doable.backfill.mail import features, sketches
 from doable.backfill.mail.collect import Mailbox, collect
 from doable.backfill.mail.history import History, Standing
 from doable.backfill.mail.record import Folder, Kind, Mail, Message
@@ -14,7 +14,6 @@ from doable.backfill.mail.threads import find_parents
 from doable.backfill.mail.timeline import in_order, in_utc, last_record, without_inbox
 from doable.backfill.timezones import settle_zone
 from doable.data.events import PENDING, UNKNOWN, Event
-from doable.data.log import event_id
 from doable.errors import InputError
 
 type Fields = dict[str, Any]
@@ -30,6 +29,9 @@ def derive(records: Callable[[], Iterator[Message | Skipped]], settings: Setting
     zone = ZoneInfo(timezone)
 
     mails = in_order(box.mails, box.me, zone)
+    if copies := sketches.with_whole_copy(mails, zone):
+        box.skipped["duplicate"] += len(copies)
+        mails = [mail for mail in mails if mail.id not in copies]
     until = in_utc(settings.until, zone) if settings.until else last_record(mails, box.me)
     if settings.until and until > datetime.now(UTC):
         warnings.append(
@@ -48,7 +50,12 @@ def derive(records: Callable[[], Iterator[Message | Skipped]], settings: Setting
             f"The outcomes of {unknown:,} of your mails are unknown: the export holds only sent mail for "
             "their time, so no reply could show. Export all your mail, or give the inbox in the same run."
         )
-    events = list(_events(mails, box, parents, outcomes, settings.logged))
+    earlier = [event for event in settings.logged if event.backfilled and event.time < mails[0].time]
+    logged = sketches.logged_as(sent, settings.logged, zone)
+    events = [
+        _with_logged(event, logged.get(mail.id), reaches_back=bool(earlier))
+        for mail, event in _events(mails, box, parents, outcomes, History(earlier, start=mails[0].time))
+    ]
     return Derived(events, box.skipped, box.me, timezone, warnings)
 
 
@@ -115,26 +122,43 @@ def _events(
     box: Mailbox,
     parents: Mapping[str, Mail],
     outcomes: Mapping[str, Fields],
-    logged: Sequence[Event],
-) -> Iterator[Event]:
-    earlier = [event for event in logged if event.backfilled and event.time < mails[0].time]
-    # If the log reaches further back than this export, it knew better how things stood.
-    settled = {event.id: event for event in logged if event.outcome != UNKNOWN} if earlier else {}
-    history = History(earlier, start=mails[0].time)
+    history: History,
+) -> Iterator[tuple[Mail, Event]]:
     for mail in mails:
         parent = parents.get(mail.id)
         if mail.sender in box.me:
-            id = event_id(mail.id)
-            if id in settled:
-                before = settled[id].model_dump(include={"action", "context", "pre_state"})
-            else:
-                before = _before(mail, parent, box, history)
-            yield Event(id=id, domain="email", time=mail.time, backfilled=True, **before, **outcomes[mail.id])
+            fields = _before(mail, parent, box, history) | outcomes[mail.id]
+            if mail.sketchy:
+                fields["stand_ins"] = sketches.STAND_IN
+            yield (
+                mail,
+                Event(id=sketches.new_id(mail), domain="email", time=mail.time, backfilled=True, **fields),
+            )
             for address in set(mail.recipients):
                 history.wrote_to(address, mail.time)
         elif mail.kind is Kind.HUMAN:
             for address in _speaks_for(mail, parent, box.me):
                 history.heard_from(address, mail.time)
+
+
+def _with_logged(event: Event, logged: Event | None, *, reaches_back: bool) -> Event:
+    """Keeps what an earlier export of the same mail knew better."""
+    if logged is None:
+        return event
+    kept: Fields = {"context": logged.context | event.context}
+    before = {
+        "action": logged.action,
+        "context": event.context | logged.context,
+        "pre_state": logged.pre_state,
+    }
+    if not sketches.is_sketchy(logged):
+        if sketches.is_sketchy(event):
+            if logged.settled or not event.settled:
+                return logged
+            kept = before | {"time": logged.time}
+        elif reaches_back and logged.outcome != UNKNOWN:  # the log knew better how things stood
+            kept = before
+    return event.model_copy(update={"id": logged.id, **kept})
 
 
 def _speaks_for(mail: Mail, parent: Mail | None, me: Sequence[str]) -> tuple[str, ...]:

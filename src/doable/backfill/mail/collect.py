@@ -30,7 +30,7 @@ class Mailbox:
 
 
 def collect(records: Callable[[], Iterator[Message | Skipped]], me: tuple[str, ...]) -> Mailbox:
-    me = tuple(dict.fromkeys(next(iter(addresses(name)), name) for name in me))
+    me = tuple(dict.fromkeys(address for name in me for address in addresses(name)))
     box = _read(records(), me)
     if not box.mails:
         reasons = ", ".join(f"{reason}: {count}" for reason, count in box.skipped.items())
@@ -38,12 +38,12 @@ def collect(records: Callable[[], Iterator[Message | Skipped]], me: tuple[str, .
     labelled = _by_frequency(
         mail.sender for mail in box.mails.values() if mail.folder is Folder.SENT and mail.kind is Kind.HUMAN
     )
-    if not me:
-        box.me = tuple(labelled)
+    if labelled and not box.written_by_me():  # `me` may come from another domain or account
+        box.me = (*me, *labelled)
         if any(mail.id not in box.features for mail in box.written_by_me()):
             box = _read(records(), box.me)  # some of my mail had no label, so its text was passed over
         box.warnings.append(
-            f"Took you to be {', '.join(box.me)}, from the mail labelled as sent. "
+            f"Took you to be {', '.join(labelled)}, from the mail labelled as sent. "
             "If that is wrong, correct `me` in config.yaml."
         )
     elif others := [address for address in labelled if address not in me]:
@@ -55,7 +55,7 @@ def collect(records: Callable[[], Iterator[Message | Skipped]], me: tuple[str, .
         problem = f"No mail here was sent by {', '.join(me)}" if me else "No mail here is labelled as sent"
         raise InputError(
             f"{problem}. Export your sent mail too, and give your address with --me. "
-            f"Likely: {', '.join((labelled or _candidates(box))[:CANDIDATES_SHOWN])}."
+            f"Likely: {', '.join(_candidates(box)[:CANDIDATES_SHOWN])}."
         )
     return box
 
@@ -72,11 +72,12 @@ def _read(records: Iterator[Message | Skipped], me: tuple[str, ...]) -> Mailbox:
             continue
         if twin := box.mails.get(mail.id):
             box.skipped["duplicate"] += 1
-            if _originality(mail) <= _originality(twin):
+            textless = box.features.get(mail.id) == {}  # the API can give headers alone
+            if _originality(mail) <= _originality(twin) and not textless:
                 continue
         box.mails[mail.id] = mail
-        if mail.sender in me or (not me and mail.folder is Folder.SENT):
-            box.features[mail.id] = text_features(record.text())
+        if mail.sender in me or mail.folder is Folder.SENT:
+            box.features[mail.id] = text_features(record.text()) or box.features.get(mail.id, {})
     return box
 
 

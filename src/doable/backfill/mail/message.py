@@ -2,19 +2,25 @@
 
 import hashlib
 import re
+from codecs import BOM_UTF8
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from doable.backfill.contract import Skipped
+from doable.backfill.exports import Export
 from doable.backfill.mail.headers import Headers, addresses, decoded, message_ids, parse_date, split_headers
 from doable.backfill.mail.labels import folder_of
 from doable.backfill.mail.mime import body_text
 from doable.backfill.mail.record import Folder, Kind, Mail, Message
 
+MESSAGE_BYTES = 1 << 18  # headers and text come first; what lies beyond is attachments
 CLOCK_SLACK = timedelta(minutes=10)
 SUBJECT_CHARACTERS = 300
 THUNDERBIRD_DELETED = re.compile(r"[0-9a-f]{3}[89a-f]", re.I)
 
+_HEADER = re.compile(r"\s*[A-Za-z][\w-]*:")
+_SENDER = re.compile(r"^From:", re.I | re.M)
 _DAEMON = re.compile(r"(?:^|[\s<\"])(?:mailer-daemon|postmaster)(?:$|[@\s>\"])", re.I)
 _NOT_A_FAILURE = re.compile(rb"\nAction: *(?:delayed|delivered|relayed|expanded)", re.I)
 _FAILURE = re.compile(rb"\nAction: *failed", re.I)
@@ -30,9 +36,24 @@ _AUTOMATIC_SUBJECT = re.compile(
 )
 
 
-def parse_message(content: bytes, stored: str = "") -> Message | Skipped:
-    """`stored` is the date that the container gives the message, the last resort for its time."""
+def starts_as_mail(head: str) -> bool:
+    return bool(_HEADER.match(head) and _SENDER.search(head))
+
+
+def read_message(export: Export, stored: str, folder: Folder) -> Message | Skipped:
+    with export.open() as file:
+        return parse_message(file.read(MESSAGE_BYTES).removeprefix(BOM_UTF8).lstrip(), stored, folder)
+
+
+def parse_message(content: bytes, stored: str = "", folder: Folder = Folder.OTHER) -> Message | Skipped:
     headers, body = split_headers(content)
+    return message_from(headers, body, partial(body_text, headers, body), stored, folder)
+
+
+def message_from(
+    headers: Headers, body: bytes, text: Callable[[], str | None], stored: str, folder: Folder = Folder.OTHER
+) -> Message | Skipped:
+    """`stored` and `folder` are what the container says, and count where the message does not say."""
     if THUNDERBIRD_DELETED.fullmatch(headers.get("x-mozilla-status", "")):
         return Skipped("deleted")
     subject = decoded(headers.get("subject", ""))[:SUBJECT_CHARACTERS]
@@ -65,16 +86,20 @@ def parse_message(content: bytes, stored: str = "") -> Message | Skipped:
         parent=parents[0] if parents else None,
         thread=headers.get("x-gm-thrid") or None,
         kind=kind,
-        folder=Folder.DRAFT
-        if headers.get("x-unsent") == "1"
-        else folder_of(headers.get("x-gmail-labels", "")),
+        folder=_folder(headers, folder),
         offset_seconds=None if offset is None else int(offset.total_seconds()),
         arrived=arrived,
         delivered_to=next(iter(addresses(headers.get("delivered-to", ""))), None),
         from_list="list-id" in headers,
         failed=failed,
     )
-    return Message(mail, partial(body_text, headers, body))
+    return Message(mail, text)
+
+
+def _folder(headers: Headers, filed: Folder) -> Folder:
+    if headers.get("x-unsent") == "1":
+        return Folder.DRAFT
+    return folder_of(headers["x-gmail-labels"]) if "x-gmail-labels" in headers else filed
 
 
 def _time(written: datetime | None, arrived: datetime | None, stored: str) -> datetime | None:

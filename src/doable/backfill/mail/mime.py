@@ -2,10 +2,12 @@
 
 import binascii
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from html.parser import HTMLParser
 
 from doable.backfill.mail.headers import Headers, split_headers
+
+type Leaf = tuple[str, Headers, bytes]  # a media type, and a part
 
 MAX_DEPTH = 8
 
@@ -13,10 +15,14 @@ _NOT_BASE64 = re.compile(rb"[^A-Za-z0-9+/]+")
 
 
 def body_text(headers: Headers, body: bytes) -> str | None:
+    return first_text(_leaves(headers, body, MAX_DEPTH))
+
+
+def first_text(leaves: Iterable[Leaf]) -> str | None:
     """The first plain part, else the first HTML part. None if there is none that can be decoded."""
     html = None
     try:
-        for media_type, part, content in _leaves(headers, body, MAX_DEPTH):
+        for media_type, part, content in leaves:
             if media_type == "text/plain":
                 return _decode(part, content)
             if media_type == "text/html":
@@ -26,7 +32,7 @@ def body_text(headers: Headers, body: bytes) -> str | None:
         return None
 
 
-def _leaves(headers: Headers, body: bytes, depth: int) -> Iterator[tuple[str, Headers, bytes]]:
+def _leaves(headers: Headers, body: bytes, depth: int) -> Iterator[Leaf]:
     media_type = headers.get("content-type", "").partition(";")[0].strip().lower() or "text/plain"
     if not media_type.startswith("multipart/"):
         if not headers.get("content-disposition", "").lower().startswith("attachment"):

@@ -37,6 +37,7 @@ class Mail:
     delivered_to: str | None = None
     from_list: bool = False
     failed: tuple[str, ...] = ()  # whom a bounce could not reach
+    sketchy: bool = False  # from a search, which gives neither recipients nor a Message-ID
 
     @property
     def recipients(self) -> tuple[str, ...]:

@@ -28,11 +28,19 @@ def find_parents(mails: Sequence[Mail], me: Collection[str]) -> dict[str, Mail]:
         else:
             # Their second answer is still to my mail; my second mail follows up my first.
             wanted = [("any" if mine else "mine", *key) for key in keys]
+            # A sketchy mail names no recipients, which leaves only its thread to go by.
+            mine_before = latest.get(("last in", mail.thread or ""))
+            if mine and mail.sketchy:
+                wanted = [("any in", mail.thread or "")]
+            elif not mine and mine_before and mine_before.sketchy:
+                wanted = [("last in", mail.thread or "")]
         if parent := by_id.get(mail.parent or "") or next((latest[k] for k in wanted if k in latest), None):
             parents[mail.id] = parent
         by_id[mail.id] = mail
         if mail.kind is Kind.HUMAN:
             latest.update({("any", *key): mail for key in keys})
+            if mail.thread:
+                latest["any in", mail.thread] = mail
             if mine:
                 latest.update({("mine", *key): mail for key in keys})
                 latest.update({("last to", address): mail for address in mail.recipients})

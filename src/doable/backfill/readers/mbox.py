@@ -5,16 +5,16 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator
 from typing import IO
 
-from doable.backfill.contract import Settings, Skipped
+from doable.backfill.contract import NoOutcomes, Settings, Skipped
 from doable.backfill.exports import Export
-from doable.backfill.mail.message import parse_message
+from doable.backfill.mail.labels import folder_at
+from doable.backfill.mail.message import MESSAGE_BYTES, parse_message
 from doable.backfill.mail.record import Message
 from doable.errors import InputError
 
 DOMAIN = "email"
 
 BLOCK_BYTES = 1 << 20
-MESSAGE_BYTES = 1 << 18  # headers and text come first; what lies beyond is attachments
 SEPARATOR_BYTES = 1024
 
 # Not every writer escapes "From " in a body, so a separator must also hold a date or lead to a header.
@@ -24,6 +24,8 @@ SEPARATOR = re.compile(
     rb"|(?:-|MAILER-DAEMON|[^\s@]{1,100}@\S{1,200})? ?\r?(?=\n[\w-]{1,70}:))"
 )
 ESCAPED_FROM = re.compile(rb"\n>(>*From )")
+# The folders' names follow the account's language, but the group's address is among them.
+GROUP_IN_TAKEOUT = re.compile(r"googlegroups\.com/|Takeout/(?:Groups/|.*@[^/]+/[^/]+$)")
 
 
 def recognises(export: Export) -> bool:
@@ -33,9 +35,14 @@ def recognises(export: Export) -> bool:
 def read(export: Export, settings: Settings) -> Iterator[Message | Skipped]:
     if not recognises(export):
         raise InputError(f"{export} is not an mbox: it does not start with a 'From ' line. Check the path.")
+    if GROUP_IN_TAKEOUT.search(str(export)):
+        raise NoOutcomes(
+            f"{export} holds a Google Group's posts, not your mail. Choose Mail at takeout.google.com."
+        )
+    folder = folder_at(export.path.parent if export.path.name == "mbox" else export.path)
     with export.open() as file:
         for date, content in _split(file):
-            yield parse_message(ESCAPED_FROM.sub(rb"\n\1", content).lstrip(), stored=date)
+            yield parse_message(ESCAPED_FROM.sub(rb"\n\1", content).lstrip(), date, folder)
 
 
 def _split(file: IO[bytes]) -> Iterator[tuple[str, bytes]]:

@@ -1,0 +1,111 @@
+"""Lists the members of zip and tar archives without unpacking them, under limits that stop a bomb."""
+
+import gzip
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from io import BytesIO
+from typing import IO, cast
+
+from doable.errors import InputError
+
+MAX_FILES = 1_000_000
+MAX_NESTING = 3
+MAX_UNPACKED_BYTES = 200_000_000_000
+MAX_EXPANSION = 200
+HARMLESS_BYTES = 100_000_000
+"""So little may come from an archive of any size."""
+HELD_BYTES = 100_000_000
+SMALL_BYTES = 1_000_000
+
+DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError)
+
+type Opener = Callable[[], IO[bytes]]
+type Member = tuple[str, int, Opener]
+
+
+class PastLimit(InputError):
+    """Refuses the outermost archive, whichever one inside it went too far."""
+
+
+def is_archive(name: str) -> bool:
+    return name.lower().endswith((".zip", ".tgz", ".tar.gz", ".tar"))
+
+
+@dataclass
+class Unpacking:
+    """An archive on disk and all those inside it, which count against the same limits."""
+
+    name: str
+    size: int
+    stack: ExitStack
+    files: int = 0
+    unpacked: int = 0
+    held: int = 0
+
+    def members(self, name: str, size: int, open: Opener, depth: int) -> list[Member]:
+        if depth > MAX_NESTING:
+            raise InputError(f"{name} nests archives more than {MAX_NESTING} deep, the limit. Unpack it.")
+        file = self.stack.enter_context((self._held(size, open) if depth > 1 else open)())
+        try:
+            return list(self._zip(name, file) if name.lower().endswith(".zip") else self._tar(name, file))
+        except InputError:
+            raise
+        except (ValueError, NotImplementedError) as error:  # how the libraries meet some broken headers
+            raise zipfile.BadZipFile(error) from None
+
+    def _zip(self, name: str, file: IO[bytes]) -> Iterator[Member]:
+        archive = self.stack.enter_context(zipfile.ZipFile(file))
+        for member in archive.infolist():
+            self._count(member.file_size)
+            if member.flag_bits & 1:
+                raise InputError(f"{name} is encrypted. Unpack it with its password, and give the folder.")
+            # The library unpacks the other methods without a bound on memory.
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise InputError(f"{name} is not compressed with Deflate. Unpack it, and give the folder.")
+            if member.filename and not member.is_dir():
+                yield member.filename.replace("\\", "/"), member.file_size, partial(_unzip, archive, member)
+
+    def _tar(self, name: str, file: IO[bytes]) -> Iterator[Member]:
+        if not name.lower().endswith(".tar"):
+            file = cast(IO[bytes], self.stack.enter_context(gzip.GzipFile(fileobj=file, mode="rb")))
+        archive = self.stack.enter_context(tarfile.TarFile(fileobj=file))
+        for member in archive:
+            self._count(member.size)
+            if member.isfile():
+                open = cast(Opener, partial(archive.extractfile, member))
+                small = member.size <= SMALL_BYTES
+                yield member.name, member.size, self._held(member.size, open) if small else open
+        file.read(SMALL_BYTES)  # gzip checks its sum only at the very end
+
+    def _held(self, size: int, open: Opener) -> Opener:
+        """In memory while there is room, as each step back in a compressed stream unpacks it anew."""
+        if self.held + size > HELD_BYTES:
+            return open
+        self.held += size
+        with open() as file:
+            return partial(BytesIO, file.read())
+
+    def _count(self, size: int) -> None:
+        self.files += 1
+        self.unpacked += size
+        if self.files > MAX_FILES:
+            excess = f"holds more than {MAX_FILES:,} files"
+        elif self.unpacked > MAX_UNPACKED_BYTES:
+            excess = f"unpacks to more than {MAX_UNPACKED_BYTES:,} bytes"
+        elif self.unpacked > max(HARMLESS_BYTES, MAX_EXPANSION * self.size):
+            excess = f"unpacks to more than {MAX_EXPANSION} times its size"
+        else:
+            return
+        raise PastLimit(f"{self.name} {excess}, the limit. If you trust it, unpack the part that you need.")
+
+
+def _unzip(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    try:
+        return archive.open(member)
+    except (ValueError, NotImplementedError) as error:
+        raise zipfile.BadZipFile(error) from None

@@ -1,0 +1,120 @@
+"""When two records are of one action, and what the log then keeps."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+
+from doable.data.events import UNKNOWN, Event, Key
+
+NEAR = timedelta(minutes=5)
+NEAR_IF_NAMED = timedelta(minutes=30)
+NAMING_FIELDS = frozenset({"contact", "chat", "series", "task"})
+FREE_LABELS = ("_type", "_style")
+"""The ends of fields for which people have words of their own: one's warm lead is an export's external."""
+OBJECTS = frozenset({"email", "mail", "message", "meeting", "event", "task", "to", "new", "contact"})
+
+
+def nearest_pairs[A, B](
+    ones: Iterable[tuple[datetime, A]],
+    others: Iterable[tuple[datetime, B]],
+    within: timedelta,
+    fits: Callable[[A, B], bool],
+) -> dict[A, B]:
+    """Pairs off those that fit, the nearest in time first, and each at most once."""
+    ordered = sorted(others, key=lambda other: other[0])
+    times = [time for time, _ in ordered]
+    candidates = [
+        (abs(time - then), one, other)
+        for time, one in ones
+        for then, other in ordered[bisect_left(times, time - within) : bisect_right(times, time + within)]
+        if fits(one, other)
+    ]
+    pairs: dict[A, B] = {}
+    taken = set()
+    for _, one, other in sorted(candidates, key=lambda candidate: candidate[0]):
+        if one not in pairs and other not in taken:
+            pairs[one] = other
+            taken.add(other)
+    return pairs
+
+
+def recorded_live(events: Sequence[Event], log: Mapping[Key, Event]) -> dict[Key, Key]:
+    """For each backfilled event that the log holds as a live one under another id, the key of that one."""
+    live = [event for event in log.values() if not event.backfilled]
+    if not live:
+        return {}
+    given = {event.key: event for event in events if event.backfilled}
+    pairs = nearest_pairs(
+        [(event.time, event.key) for event in live if event.key not in given],
+        [(event.time, key) for key, event in given.items() if key not in log],
+        NEAR_IF_NAMED,
+        lambda logged, exported: _same_action(log[logged], given[exported]),
+    )
+    return {exported: logged for logged, exported in pairs.items()}
+
+
+def combined(old: Event, new: Event) -> Event:
+    """What the log keeps of two versions of an event."""
+    if old.backfilled == new.backfilled:
+        return old if _knows_more(old, new) else new
+    live, exported = (new, old) if old.backfilled else (old, new)
+    if live.settled or not exported.settled:
+        return live
+    outcomes = exported.post_state
+    return live.model_copy(
+        update={
+            "post_state": live.post_state | outcomes,
+            "outcome": exported.outcome,
+            "outcome_observed_at": exported.outcome_observed_at,
+            "at_export": (*live.at_export, *(name for name in exported.at_export if name in outcomes)),
+            "stand_ins": live.stand_ins | {k: v for k, v in exported.stand_ins.items() if k in outcomes},
+        }
+    )
+
+
+def _same_action(live: Event, exported: Event) -> bool:
+    if live.key[0] != exported.key[0]:
+        return False
+    mine, theirs = _words(live.action), _words(exported.action)
+    if mine != theirs and not (mine & theirs) - OBJECTS:
+        return False
+    # Numbers are left aside, as people round them and count in their own ways.
+    agree = {
+        name: _agree(value, exported.context[name])
+        for name, value in live.context.items()
+        if exported.context.get(name) is not None and (isinstance(value, str | bool) or name in NAMING_FIELDS)
+    }
+    if named := agree.keys() & NAMING_FIELDS:
+        return all(agree[name] for name in named)
+    near = abs(live.time - exported.time) <= NEAR
+    return near and all(same or name.endswith(FREE_LABELS) for name, same in agree.items())
+
+
+def _agree(one: object, other: object) -> bool:
+    """Bo agrees with bo@example.com."""
+    return _words(one) <= _words(other) or _words(other) <= _words(one)
+
+
+def _words(value: object) -> set[str]:
+    return set(re.findall(r"[^\W_]+", str(value).casefold()))
+
+
+def _knows_more(old: Event, new: Event) -> bool:
+    if old.settled and new.settled:
+        shared = old.post_state.keys() & new.post_state.keys()
+        was, now = shared & old.stand_ins.keys(), shared & new.stand_ins.keys()
+        if was < now or now < was:  # a record beats a stand-in
+            return was < now
+        seen, seen_now = old.outcome_observed_at, new.outcome_observed_at
+        if _knowledge(old) == _knowledge(new) and old.outcome != new.outcome and seen and seen_now:
+            return seen > seen_now
+    return _knowledge(old) > _knowledge(new)
+
+
+def _knowledge(event: Event) -> tuple[bool, ...]:
+    """Ranks versions of an event. A partial export can miss what happened, but cannot make it up."""
+    states = event.post_state.values()
+    success = event.settled and any(state is True for state in states)
+    silence = not success and any(state is False for state in states)
+    return event.settled, success, event.settled and not silence, event.outcome != UNKNOWN

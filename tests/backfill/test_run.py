@@ -1,0 +1,174 @@
+import json
+import tarfile
+import zipfile
+from collections import Counter
+from contextlib import suppress
+from io import BytesIO
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from doable import Workbench
+from doable.backfill import archives, run
+from doable.backfill.contract import Derived
+from doable.backfill.readers import readers
+from doable.data.events import Event
+from doable.errors import InputError
+from tests.backfill.test_email import LATER, ME, mine, theirs
+
+MBOX = (mine("a", 0) + theirs("b", 1, In_Reply_To="<a@x>") + LATER).encode()
+
+
+def zipped(files, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(buffer := BytesIO(), "w", method) as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content, method)
+    return buffer.getvalue()
+
+
+def tarred(files):
+    with tarfile.open(fileobj=(buffer := BytesIO()), mode="w:gz") as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, BytesIO(content))
+    return buffer.getvalue()
+
+
+def nested(depth):
+    return zipped({"inner.zip": nested(depth - 1)} if depth > 1 else {"mbox": MBOX})
+
+
+def encrypted():
+    content = bytearray(nested(1))
+    content[content.index(b"PK\1\2") + 8] |= 1
+    return bytes(content)
+
+
+@pytest.fixture
+def bench(tmp_path):
+    bench = Workbench(tmp_path / "workspace")
+    bench.init()
+    return bench
+
+
+@pytest.fixture
+def load(bench, tmp_path):
+    def load(files, **options):
+        (tmp_path / "in").mkdir(exist_ok=True)
+        for name, content in files.items():
+            (tmp_path / "in" / name).write_bytes(content)
+        return bench.backfill(tmp_path / "in" / name if len(files) == 1 else tmp_path / "in", **options)
+
+    return load
+
+
+@pytest.mark.parametrize("held", [0, archives.HELD_BYTES])
+@pytest.mark.parametrize(("name", "pack"), [("t.zip", zipped), ("t.tgz", tarred)])
+def test_a_takeout_is_read_in_place(load, monkeypatch, name, pack, held):
+    monkeypatch.setattr(archives, "HELD_BYTES", held)
+    files = {
+        "Takeout/Mail/All mail.mbox": MBOX,
+        "Takeout/Groupes/team@example.org/sujets.mbox": mine("post", 3).encode(),
+        "Takeout/Drive/old.zip": zipped({"Sent": mine("c", 2).encode()}),
+        "Takeout/archive_browser.html": b"<html>",
+        "__MACOSX/Takeout/._Mail": b"\0",
+    }
+    result = load({name: pack(files)})
+    assert (result.added, result.unrecognised) == (2, 1)
+    assert "Google Group" in result.warnings[0]
+
+
+BAD = [
+    ("a.zip", nested(1)[:-30], "damaged"),
+    ("a.tgz", tarred({"mbox": MBOX})[:-6], "damaged"),
+    ("a.zip", encrypted(), "encrypted"),
+    ("a.zip", zipped({"mbox": MBOX}, zipfile.ZIP_BZIP2), "Deflate"),
+    ("a.zip", nested(4), "3 deep"),
+    ("a.zip", zipped({"b.zip": zipped({"mbox": bytes(3_000_000)})}), "times its size"),
+    ("a.tgz", tarred({"mbox": bytes(3_000_000)}), "times its size"),
+    ("a.zip", zipped(dict.fromkeys("abcdefghijk", b"x")), "10 files"),
+    ("a.json", b'{"threadId": "1", ', "not valid JSON"),
+]
+
+
+@pytest.mark.parametrize(("name", "content", "message"), BAD, ids=[case[2] for case in BAD])
+def test_a_bad_file_is_the_error_alone_and_a_warning_among_others(load, monkeypatch, name, content, message):
+    monkeypatch.setattr(archives, "HARMLESS_BYTES", 1_000_000)
+    monkeypatch.setattr(archives, "MAX_FILES", 10)
+    with pytest.raises(InputError, match=message):
+        load({name: content})
+    result = load({name: content, "mail.mbox": MBOX})
+    assert result.added == 1
+    assert message in result.warnings[0]
+
+
+def test_nothing_is_kept_of_a_file_that_breaks_halfway(load):
+    long = (mine("c", 2) + theirs("d", 3) + theirs("e", 4, body="x\n" * 1_500_000) + "END").encode()
+    damaged = zipped({"mbox": long}, zipfile.ZIP_STORED).replace(b"END", b"BAD")
+    assert load({"a.zip": damaged, "mail.mbox": MBOX}).added == 1
+
+
+@settings(derandomize=True, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck))
+@given(st.booleans(), st.lists(st.tuples(st.integers(-120, 60), st.integers(0, 255)), min_size=1, max_size=3))
+def test_a_damaged_archive_never_crashes(bench, tmp_path, is_zip, changes):
+    content = bytearray(nested(1) if is_zip else tarred({"mbox": MBOX}))
+    for place, byte in changes:
+        content[place] = byte
+    (path := tmp_path / ("a.zip" if is_zip else "a.tgz")).write_bytes(content)
+    with suppress(InputError):
+        run.backfill(bench.workspace, [path], dry_run=True)
+
+
+def test_a_dry_run_writes_nothing(bench, load):
+    def contents():
+        return {path: path.read_bytes() for path in bench.workspace.root.rglob("*") if path.is_file()}
+
+    before = contents()
+    result = load({"mbox": MBOX}, dry_run=True)
+    assert contents() == before
+    assert "Would add 1 " in repr(result)
+    assert result.domains == load({"mbox": MBOX}).domains
+
+
+def test_names_keep_their_commas_and_do_not_hide_my_address(bench, load):
+    load({"mbox": MBOX}, me=["Quill, Ada", "a@old.example,b@old.example"])
+    assert bench.workspace.config().me == ("quill, ada", "a@old.example", "b@old.example", ME)
+
+
+@pytest.mark.parametrize("first", [None, "UTC"])
+def test_a_zone_reaches_the_domains_before_the_one_that_found_it(load, monkeypatch, first):
+    def reader(domain, own_zone):
+        def derive(records, settings):
+            if not (zone := settings.timezone or own_zone):
+                raise InputError("Give --timezone.")
+            event = Event(id="1", domain=domain, action="a", time="2024-01-01T00:00Z", outcome=zone)
+            return Derived([event], Counter(), (), zone, [])
+
+        return SimpleNamespace(DOMAIN=domain, recognises=bool, derive=derive)
+
+    fakes = {"one": reader("calendar", first), "two": reader("tasks", "Asia/Tokyo")}
+    monkeypatch.setattr(run, "readers", lambda: fakes)
+    assert [found.outcomes for found in load({"x": b"x"}).domains] == [{"Asia/Tokyo": 1}] * 2
+
+
+def test_the_summary_says_what_can_be_asked(load):
+    assert load({"mbox": MBOX}).domains[0].outlook.questions == {}
+    mails = [mine(n, n / 2, body="Well?" if n % 3 else "Hi") for n in range(40)]
+    mails += [theirs(f"r{n}", n / 2 + 0.1, In_Reply_To=f"<{n}@x>") for n in range(0, 40, 2)]
+    result = load({"mbox": "".join([*mails, LATER]).encode()})
+    outlook = json.loads(json.dumps(result.to_dict()))["domains"][0]["outlook"]
+    assert outlook["settled"] == {"reply_received": 41, "reply_delay_hours": 21}
+    assert outlook["questions"] == {"reply_received": ["time_since_last", "send_time", "asks_question"]}
+    assert outlook["absent"] == ["opened"]
+    assert "Next: doable fit email" in repr(result)
+
+
+@pytest.mark.parametrize(
+    "options", [{"date_order": "dmy"}, {"recipe": "gh", "format": next(iter(readers()))}]
+)
+def test_bad_options(load, options):
+    with pytest.raises(InputError, match=r"^--"):
+        load({"mbox": MBOX}, **options)
