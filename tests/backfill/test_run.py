@@ -172,3 +172,19 @@ def test_the_summary_says_what_can_be_asked(load):
 def test_bad_options(load, options):
     with pytest.raises(InputError, match=r"^--"):
         load({"mbox": MBOX}, **options)
+
+
+def test_one_takeout_fills_mail_and_calendar(load):
+    meeting = f"UID:1\nDTSTART:20240110T090000Z\nDTEND:20240110T100000Z\nORGANIZER:mailto:{ME}"
+    calendar = f"BEGIN:VCALENDAR\nBEGIN:VEVENT\n{meeting}\nEND:VEVENT\nEND:VCALENDAR\n"
+    result = load({"t.zip": zipped({"Takeout/Calendar/a.ics": calendar, "Takeout/Mail/a.mbox": MBOX})})
+    assert [(found.domain, found.added) for found in result.domains] == [("email", 1), ("calendar", 1)]
+
+
+def test_a_function_gives_events_of_any_domain(load):
+    def recipe(record):
+        return {"domain": "sales", "action": "call", "time": record["at"]}
+
+    (found,) = load({"calls.csv": b"at,who\n2024-01-01T10:00Z,bo\n"}, recipe=recipe).domains
+    assert (found.domain, found.added) == ("sales", 1)
+    assert "no graph" in found.outlook.obstacle

@@ -57,8 +57,8 @@ class Found:
     def blocks(self) -> Iterator[str | Table]:
         span = f" from {self.first:%Y-%m-%d} to {self.last:%Y-%m-%d}" if self.first else ""
         count = self.added + self.updated + self.unchanged
-        files = ", ".join(f"{n:,} {format} file{'s' * (n > 1)}" for format, n in self.formats.items())
-        yield f"{self.domain}: {count:,} events{span}, in {files}."
+        files = ", ".join(_many(n, f"{format} file") for format, n in self.formats.items())
+        yield f"{self.domain}: {_many(count, 'event')}{span}, in {files}."
         if self.outcomes:
             yield f"Outcomes: {_counted(self.outcomes)}."
         if self.skipped:
@@ -87,7 +87,7 @@ class Backfilled(Result):
             ("Would add", "update", "leave") if self.dry_run else ("Added", "updated", "left")
         )
         yield (
-            f"{add} {self.added:,} events, {update} {self.updated:,} "
+            f"{add} {_many(self.added, 'event')}, {update} {self.updated:,} "
             f"and {leave} {self.unchanged:,} as they were."
         )
         if self.me:
@@ -102,6 +102,10 @@ class Backfilled(Result):
         if self.dry_run:
             yield ""
             yield "Nothing was written. Run again without --dry-run first."
+
+
+def _many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _counted(counts: Mapping[str, int]) -> str:

@@ -12,6 +12,7 @@ NEAR_IF_NAMED = timedelta(minutes=30)
 NAMING_FIELDS = frozenset({"contact", "chat", "series", "task"})
 FREE_LABELS = ("_type", "_style")
 """The ends of fields for which people have words of their own: one's warm lead is an export's external."""
+SYNONYMS = {"add": "create", "book": "create", "schedule": "create", "reply": "send", "followup": "send"}
 OBJECTS = frozenset({"email", "mail", "message", "meeting", "event", "task", "to", "new", "contact"})
 
 
@@ -76,7 +77,7 @@ def combined(old: Event, new: Event) -> Event:
 def _same_action(live: Event, exported: Event) -> bool:
     if live.key[0] != exported.key[0]:
         return False
-    mine, theirs = _words(live.action), _words(exported.action)
+    mine, theirs = ({SYNONYMS.get(word, word) for word in _words(each.action)} for each in (live, exported))
     if mine != theirs and not (mine & theirs) - OBJECTS:
         return False
     # Numbers are left aside, as people round them and count in their own ways.

@@ -11,7 +11,6 @@ from doable.data.workspace import Workspace
 from doable.errors import InputError
 from doable.graph.identify import NotIdentified, identify
 from doable.models.dataset import Dataset
-from doable.models.encoding import encode
 from doable.workbench import sources
 
 FEWEST_ROWS = 30
@@ -19,6 +18,8 @@ MORE = "doable backfill PATH"
 
 
 def outlook(workspace: Workspace, domain: str, events: Sequence[Event], timezone: str) -> Outlook:
+    from doable.models.encoding import encode  # with pandas, once the exports have left the memory
+
     graphs = {folded(name): path for name, path in workspace.graphs().items()}
     if (path := graphs.get(folded(domain))) is None:
         wanted = workspace.root / "graphs" / f"{domain}.yaml"

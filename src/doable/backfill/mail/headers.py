@@ -17,9 +17,8 @@ NEEDED = (
     "x-autorespond x-auto-response-suppress x-ms-exchange-inbox-rules-loop"
 )
 
-_WANTED = frozenset(NEEDED.split())
 _BLANK_LINE = re.compile(rb"\n\r?\n")
-_FIELD_END = re.compile(r"\n(?![ \t])")
+_FIELD = re.compile(rf"\n({NEEDED.replace(' ', '|')}):(.*+(?:\n[ \t].*+)*+)", re.I | re.A)
 _NAME_OR_COMMENT = re.compile(r'"[^"]*"(?!@)|\([^()]*\)')
 _LIST_ARCHIVE_ADDRESS = re.compile(r"^\s*(\S+) at (\S+\.\S+)\s*$")
 _MESSAGE_ID = re.compile(r"<([^<>]+)>")
@@ -31,9 +30,8 @@ def split_headers(content: bytes) -> tuple[Headers, bytes]:
         return {}, content
     head, *body = _BLANK_LINE.split(content, maxsplit=1)
     headers = {}
-    for field in reversed(_FIELD_END.split(head.decode(errors="replace"))):
-        name, _, value = field.partition(":")
-        if (name := name.lower()) in _WANTED:
+    for name, value in _FIELD.findall("\n" + head.decode(errors="replace")):
+        if (name := name.lower()) not in headers:
             headers[name] = " ".join(value[:HEADER_CHARACTERS].split())
     return headers, b"".join(body)
 

@@ -14,7 +14,8 @@ NAMES = {
     "bozza, bozze, rascunho, rascunhos, concept, concepten, wersje robocze, utkast, "
     "черновики, 草稿, 下書き, 임시보관함",
     Folder.CHAT: "chat, chats",
-    Folder.SPAM: "spam, junk, junk email, junk e-mail, pourriel, спам, 垃圾邮件, 垃圾郵件, 迷惑メール, 스팸함",
+    Folder.SPAM: "spam, junk, junk email, junk e-mail, pourriel, "
+    "спам, 垃圾邮件, 垃圾郵件, 迷惑メール, 스팸함",
     Folder.SENT: "sent, sent mail, sent items, sent messages, gesendete elemente, gesendete objekte, "
     "éléments envoyés, messages envoyés, envoyés, envoyé, gesendet, enviado, enviados, "
     "inviati, posta inviata, verzonden, wysłane, skickat, отправленные, "

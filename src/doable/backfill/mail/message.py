@@ -78,7 +78,7 @@ def message_from(
     offset = written.utcoffset() if written and "-0000" not in headers["date"] else None
     mail = Mail(
         id=next(iter(message_ids(headers.get("message-id", ""))), "") or _stand_in_id(headers, time),
-        time=time,
+        time=time.astimezone(UTC) if time.tzinfo else time,
         sender=sender,
         to=addresses(headers.get("to", "")),
         copied=addresses(headers.get("cc", "")) + addresses(headers.get("bcc", "")),
@@ -88,7 +88,7 @@ def message_from(
         kind=kind,
         folder=_folder(headers, folder),
         offset_seconds=None if offset is None else int(offset.total_seconds()),
-        arrived=arrived,
+        arrived=arrived and arrived.astimezone(UTC),
         delivered_to=next(iter(addresses(headers.get("delivered-to", ""))), None),
         from_list="list-id" in headers,
         failed=failed,

@@ -17,9 +17,13 @@ def find_parents(mails: Sequence[Mail], me: Collection[str]) -> dict[str, Mail]:
     parents = {}
     by_id: dict[str, Mail] = {}
     latest: dict[Key, Mail] = {}
+    written_to = {address for mail in mails if mail.sender in me for address in mail.recipients}
+    sketchy_threads = {mail.thread for mail in mails if mail.sketchy and mail.thread}
     for mail in mails:
         mine = mail.sender in me
-        keys = list(_conversations(mail, mail.recipients if mine else (mail.sender,)))
+        # Most mail is from senders to whom I never write, and their conversations need no index.
+        known = mine or mail.sender in written_to
+        keys = list(_conversations(mail, mail.recipients if mine else (mail.sender,))) if known else []
         wanted: list[Key]
         if mail.kind is Kind.BOUNCE:
             # One that names a mail which we lack must not be pinned on another.
@@ -39,8 +43,8 @@ def find_parents(mails: Sequence[Mail], me: Collection[str]) -> dict[str, Mail]:
         by_id[mail.id] = mail
         if mail.kind is Kind.HUMAN:
             latest.update({("any", *key): mail for key in keys})
-            if mail.thread:
-                latest["any in", mail.thread] = mail
+            if mail.thread in sketchy_threads:
+                latest["any in", mail.thread or ""] = mail
             if mine:
                 latest.update({("mine", *key): mail for key in keys})
                 latest.update({("last to", address): mail for address in mail.recipients})
