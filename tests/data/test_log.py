@@ -138,3 +138,20 @@ def test_a_bad_event_is_named(log_of, change, message):
 def test_domain_and_pending_are_known_in_any_spelling(log_of):
     (event,) = log_of(LINE | {"domain": "E-Mail ", "outcome": "Pending"}).events("email")
     assert event.pending
+
+
+def test_a_line_added_after_the_backfill_does_not_double_its_action(tmp_path):
+    log = ActionLog(Journal(tmp_path / "log.jsonl"))
+    line = {
+        "action": "send_email",
+        "domain": "email",
+        "time": "2025-01-26T10:00:00Z",
+        "context": {"contact": "bo@example.org"},
+    }
+    exported = Event(**line, id="exported", backfilled=True, post_state={"reply_received": True})
+    log.merge([exported])
+    with log.path.open("a") as file:
+        print(json.dumps(line | {"time": "2025-01-26T10:02:00Z"}), file=file)
+    (event,) = log.events("email")
+    assert (event.backfilled, event.post_state) == (False, {"reply_received": True})
+    assert log.merge([exported]).unchanged == 1

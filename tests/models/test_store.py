@@ -1,4 +1,4 @@
-"""Stored posteriors. `stored/` keeps a workspace's estimates in each format version; they must go on opening."""
+"""Stored posteriors. `stored/` keeps a fit in each format version, and each must go on opening."""
 
 import json
 import shutil

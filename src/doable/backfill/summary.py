@@ -101,7 +101,7 @@ class Backfilled(Result):
             yield from found.blocks()
         if self.dry_run:
             yield ""
-            yield "Nothing was written. Run again without --dry-run first."
+            yield "Nothing was written. To add these, run again without --dry-run."
 
 
 def _many(count: int, noun: str) -> str:

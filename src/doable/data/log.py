@@ -11,7 +11,7 @@ from pathlib import Path
 from doable.data.config import folded, time_zone
 from doable.data.events import Event, Key
 from doable.data.journal import Journal, Record
-from doable.data.merging import combined, recorded_live
+from doable.data.merging import combined, recorded_live, without_doubles
 from doable.errors import InputError
 
 ID_LENGTH = 16
@@ -81,7 +81,7 @@ class ActionLog:
         events = (
             self._completed(Event.parse(line, place), line, twins) for place, line in self._journal.read()
         )
-        return {event.key: event for event in events}
+        return without_doubles({event.key: event for event in events})
 
     def _completed(self, event: Event, line: Record | None, twins: Counter[str]) -> Event:
         """Supply what a hand-written line may leave out: its id and its time zone."""

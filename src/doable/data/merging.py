@@ -55,6 +55,23 @@ def recorded_live(events: Sequence[Event], log: Mapping[Key, Event]) -> dict[Key
     return {exported: logged for logged, exported in pairs.items()}
 
 
+def without_doubles(log: dict[Key, Event]) -> dict[Key, Event]:
+    """Join each live line to the backfilled event that the log already held for it, if there is one."""
+    live = [event for event in log.values() if not event.backfilled]
+    if not 0 < len(live) < len(log):
+        return log
+    place = {key: position for position, key in enumerate(log)}
+    pairs = nearest_pairs(
+        [(event.time, event.key) for event in live],
+        [(event.time, key) for key, event in log.items() if event.backfilled],
+        NEAR,
+        lambda logged, exported: place[exported] < place[logged] and _same_action(log[logged], log[exported]),
+    )
+    joined = {logged: combined(log[logged], log[exported]) for logged, exported in pairs.items()}
+    doubles = set(pairs.values())
+    return {key: joined.get(key, event) for key, event in log.items() if key not in doubles}
+
+
 def combined(old: Event, new: Event) -> Event:
     """What the log keeps of two versions of an event."""
     if old.backfilled == new.backfilled:

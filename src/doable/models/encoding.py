@@ -71,7 +71,8 @@ def encode(graph: Graph, table: pd.DataFrame, timezone: str, *, is_log: bool = F
     )
     if reduced is None or all(name in constants for name in families):
         raise InputError(
-            f"Nothing varies in these {len(table):,} rows, so no effect is testable. Add more varied data."
+            f"Nothing varies in the data (rows: {len(table):,}), so no effect is "
+            "testable. Add more varied data."
         )
     for name, node in reduced.nodes.items():
         if node.when in values and name in values:
