@@ -213,3 +213,22 @@ def test_a_real_takeout(workspace):
     assert column(workspace, "action") == ["send_reply"]
     assert column(workspace, "mail_length") == ["short"]
     assert column(workspace, "days_since_last_contact") == [pytest.approx(194 / 86400, abs=1e-5)]
+
+
+@pytest.mark.parametrize(
+    "stray",
+    [
+        mail("alias", 20, "ada@example.net", BO, X_Gmail_Labels="Sent", In_Reply_To="<a@x>"),
+        theirs("away", 20, Auto_Submitted="auto-replied"),
+    ],
+    ids=["alias", "automatic"],
+)
+def test_a_stray_mail_does_not_pass_for_an_inbox(load, workspace, stray):
+    load(mine("a", 19), stray, mine("b", 40), me=ME)
+    assert column(workspace, "outcome") == ["unknown", "unknown"]
+
+
+def test_a_gap_between_exports_is_not_silence(load, workspace):
+    inbox = [theirs(f"n{n}", n / 2, "news@example.net") for n in (*range(60), *range(300, 360))]
+    load(mine("a", 1), mine("b", 28), *inbox, mine("c", 150))
+    assert column(workspace, "outcome") == ["no_reply", "unknown", "no_reply"]

@@ -11,7 +11,7 @@ from doable.backfill.mail.collect import Mailbox, collect
 from doable.backfill.mail.history import History, Standing
 from doable.backfill.mail.record import Folder, Kind, Mail, Message
 from doable.backfill.mail.threads import find_parents
-from doable.backfill.mail.timeline import in_order, in_utc, last_record, without_inbox
+from doable.backfill.mail.timeline import before_gaps, in_order, in_utc, last_record, without_inbox
 from doable.backfill.timezones import settle_zone
 from doable.data.events import PENDING, UNKNOWN, Event
 from doable.errors import InputError
@@ -47,8 +47,9 @@ def derive(records: Callable[[], Iterator[Message | Skipped]], settings: Setting
     outcomes = _outcomes(sent, received, parents, box.me, settings.reply_window, until)
     if unknown := sum(outcome["outcome"] == UNKNOWN for outcome in outcomes.values()):
         warnings.append(
-            f"The outcomes of {unknown:,} of your mails are unknown: the export holds only sent mail for "
-            "their time, so no reply could show. Export all your mail, or give the inbox in the same run."
+            f"The outcomes of {unknown:,} of your mails are unknown: the export holds only sent mail, or "
+            "none, for the days after them, so a reply might not show. Export all your mail, or give the "
+            "inbox in the same run."
         )
     earlier = [event for event in settings.logged if event.backfilled and event.time < mails[0].time]
     logged = sketches.logged_as(sent, settings.logged, zone)
@@ -69,6 +70,10 @@ def _usable(mails: Sequence[Mail], box: Mailbox, until: datetime) -> Iterator[Ma
             box.skipped["dated after the export"] += 1
         elif mine and mail.kind is not Kind.HUMAN:
             box.skipped["sent automatically"] += 1
+        elif not mine and mail.folder is Folder.SENT and set(box.me).isdisjoint(mail.recipients):
+            box.skipped["sent from another address"] += (
+                1  # by an alias: neither a reply nor a sign of an inbox
+            )
         else:
             yield mail
 
@@ -90,15 +95,15 @@ def _outcomes(
                 replies.setdefault(parent.id, mail.time)
             elif mail.kind is Kind.BOUNCE and _missed_contact(mail, parent, me):
                 bounces.setdefault(parent.id, mail.time)
-    blind = without_inbox(sent, received, window)
+    blind = without_inbox(sent, received, window) | before_gaps(sent, received, window)
 
     def outcome(mail: Mail) -> Fields:
         if mail.recipients and all(address in me for address in mail.recipients):
             return {"outcome": "note_to_self"}
-        if mail.id in blind:
-            return {"outcome": UNKNOWN}
         if mail.id in bounces and mail.id not in replies:
             return {"outcome": "bounced", "outcome_observed_at": bounces[mail.id]}
+        if mail.id in blind:
+            return {"outcome": UNKNOWN}
         if mail.time + window > until:  # even if answered: counting early replies alone would bias the rate
             return {"outcome": PENDING}
         if mail.id not in replies:

@@ -1,13 +1,16 @@
 """Puts mails in order despite wrong clocks, and finds the span of time that an export covers."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
+from itertools import pairwise
 
-from doable.backfill.mail.record import Folder, Mail
+from doable.backfill.mail.record import Folder, Kind, Mail
 
 WILD_GAP = timedelta(days=365)
 UNBROKEN_RUN = 50  # nobody sends this many mails without getting a single one
+GAP = timedelta(weeks=4)  # nor does a busy mailbox fall silent for this long
 
 
 def in_order(mails: Mapping[str, Mail], me: Collection[str], zone: tzinfo) -> list[Mail]:
@@ -39,8 +42,21 @@ def last_record(mails: Sequence[Mail], me: Collection[str]) -> datetime:
 
 def without_inbox(sent: Sequence[Mail], received: Sequence[Mail], window: timedelta) -> set[str]:
     """The ids of mails sent at a time for which the export holds no incoming mail."""
-    if not received:
+    if not any(mail.kind is Kind.HUMAN for mail in received):
         return {mail.id for mail in sent}
     before = [mail.id for mail in sent if mail.time + window < received[0].time]
     after = [mail.id for mail in sent if mail.time > received[-1].time]
     return {id for run in (before, after) if len(run) >= UNBROKEN_RUN for id in run}
+
+
+def before_gaps(sent: Sequence[Mail], received: Sequence[Mail], window: timedelta) -> set[str]:
+    """The ids of mails whose replies may lie in a gap, as between exports of two periods."""
+    times = sorted(mail.time for mail in (*sent, *received))
+    starts = [
+        last
+        for count, (last, following) in enumerate(pairwise(times), 1)
+        if following - last > GAP
+        and count - bisect_left(times, last - GAP) >= UNBROKEN_RUN
+        and bisect_left(times, following + GAP) - count >= UNBROKEN_RUN
+    ]
+    return {mail.id for start in starts for mail in sent if mail.time <= start < mail.time + window}
