@@ -155,3 +155,11 @@ def test_a_line_added_after_the_backfill_does_not_double_its_action(tmp_path):
     (event,) = log.events("email")
     assert (event.backfilled, event.post_state) == (False, {"reply_received": True})
     assert log.merge([exported]).unchanged == 1
+
+
+def test_an_export_keeps_the_outcomes_that_were_added_to_its_event(tmp_path):
+    log = ActionLog(Journal(tmp_path / "log.jsonl"))
+    exported = Event.parse(LINE | {"id": "a", "backfilled": True}, "line")
+    log.merge([exported.model_copy(update={"post_state": exported.post_state | {"opened": True}})])
+    assert log.merge([exported]) == Merged(0, 0, 1)
+    assert log.events()[0].post_state["opened"] is True

@@ -75,7 +75,9 @@ def without_doubles(log: dict[Key, Event]) -> dict[Key, Event]:
 def combined(old: Event, new: Event) -> Event:
     """What the log keeps of two versions of an event."""
     if old.backfilled == new.backfilled:
-        return old if _knows_more(old, new) else new
+        if _knows_more(old, new):
+            return old
+        return _with_additions(old, new) if new.backfilled else new
     live, exported = (new, old) if old.backfilled else (old, new)
     if live.settled or not exported.settled:
         return live
@@ -87,6 +89,23 @@ def combined(old: Event, new: Event) -> Event:
             "outcome_observed_at": exported.outcome_observed_at,
             "at_export": (*live.at_export, *(name for name in exported.at_export if name in outcomes)),
             "stand_ins": live.stand_ins | {k: v for k, v in exported.stand_ins.items() if k in outcomes},
+        }
+    )
+
+
+def _with_additions(old: Event, new: Event) -> Event:
+    """Keeps the outcomes that this export lacks, such as those that the user added to the event."""
+    added = {name: value for name, value in old.post_state.items() if name not in new.post_state}
+    if not added or (old.settled and old.outcome != new.outcome):  # they may belong to the old outcome
+        return new
+    return new.model_copy(
+        update={
+            "post_state": new.post_state | added,
+            "at_export": (
+                *new.at_export,
+                *(n for n in old.at_export if n in added and n not in new.at_export),
+            ),
+            "stand_ins": new.stand_ins | {k: v for k, v in old.stand_ins.items() if k in added},
         }
     )
 
