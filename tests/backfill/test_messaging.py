@@ -383,3 +383,17 @@ def test_any_json_gives_events_or_a_clear_error(reader, data):
     with suppress(InputError):
         for event in derived((reader, export(document, "chat.json"))).events:
             json.dumps(event.model_dump(mode="json"))
+
+
+@pytest.mark.parametrize("dates", [("14/03/24", "31/02/24", "02/04/24"), ("24/3/14", "24/4/2")])
+def test_a_day_is_not_taken_for_a_year(dates):
+    file = export("".join(f"{date}, 21:15 - Ada: hi\n" for date in dates))
+    assert [f"{event.time:%F}" for event in derived((whatsapp, file)).events] == ["2024-03-14", "2024-04-02"]
+
+
+def test_notices_neither_hide_a_chat_nor_count_as_authors():
+    notices = "2024/03/14 09:00 - See https://example.org\n2024/03/14 09:00 - Call set for 10:30\n" * 80
+    file = export(f"{notices}2024/03/14 10:00 - Ada: Lunch?\n2024/03/14 12:00 - Bo:yes\n")
+    assert whatsapp.recognises(file)
+    (event,) = derived((whatsapp, file)).events
+    assert (event.outcome, event.context["group_chat"]) == ("reply", False)

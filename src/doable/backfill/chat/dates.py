@@ -23,6 +23,7 @@ _FIRST_HOUR = {
 MARKER = rf"(?:[AaPp]\.? ?[Mm]|{'|'.join(sorted(_FIRST_HOUR, key=len, reverse=True))})\.?"
 DATE = r"[RH]?\d{1,4}[./-] ?\d{1,2}[./-] ?\d{1,4}(?: BE)?"
 
+FIRST_YEAR = 2009  # of WhatsApp
 _PLACES = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
 
 type Calendar = dict[str, date]
@@ -72,7 +73,9 @@ def _reading(written: Sequence[str], order: str) -> Calendar:
         year, month, day = (int(numbers[place]) for place in _PLACES[order])
         with suppress(ValueError):
             days[text] = date(year + 2000 if year < 100 else year, month, day)
-    return days
+    # Else nearly any day of the month would pass for a year of two digits.
+    years = range(FIRST_YEAR, date.today().year + 2)
+    return {text: day for text, day in days.items() if day.year in years}
 
 
 def _rises(days: Calendar) -> bool:

@@ -23,7 +23,8 @@ _LAYOUTS = [
     re.compile(rf"^(?P<marked>{LRM})?{header}", re.M)
     for header in (rf"\[{_STAMP}\] ", rf"{_STAMP} [-–] ", rf"{_STAMP}: ")
 ]
-_AUTHOR = re.compile(r"(.{1,100}?): |([^:\n]{1,100}):")
+# The space can be missing, but the colon of a link or a time ends no name.
+_AUTHOR = re.compile(r"(.{1,100}?): |([^:\n]{1,100}):(?!//|(?<=\d:)\d\d)")
 _QUOTE = re.compile('["“”„«»]')
 _MEDIA = re.compile(
     r"<(?:Media omitted|Medien ausgeschlossen|Multimedia omitido|Médias omis|Mídia oculta|Media omessi"
@@ -47,10 +48,11 @@ _NAMED = re.compile(
 
 def recognises(export: Export) -> bool:
     # Logs start their lines with a date too, but seldom lie in .txt files and name an author.
-    text = _plain(export.head[:4096])
-    named = export.path.suffix.lower() == ".txt" or "whatsapp" in export.path.name.lower()
+    if export.path.suffix.lower() != ".txt" and "whatsapp" not in export.path.name.lower():
+        return False
+    text = _plain(export.head)  # a large group starts with pages of notices
     layout = _layout(text)
-    return named and layout is not None and any(_AUTHOR.match(text, h.end()) for h in layout.finditer(text))
+    return layout is not None and any(_AUTHOR.match(text, h.end()) for h in layout.finditer(text))
 
 
 def read(export: Export, settings: Settings) -> Iterator[Message | Skipped]:
