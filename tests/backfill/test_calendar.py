@@ -383,3 +383,11 @@ anything = st.recursive(
 def test_any_json_gives_events_or_an_input_error(changes, other):
     text = json.dumps([INSTANCES[0], INSTANCES[1] | changes]) + json.dumps(other)
     events_or_an_input_error(text, google_calendar)
+
+
+def test_a_calendar_that_leaves_its_owner_out():
+    text = "BEGIN:VCALENDAR\r\n" + entry("a", "20240305T1000", "ORGANIZER:mailto:bo@example.org")
+    result = derived(text, me=(ME,))
+    assert [event.action for event in result.events] == ["receive_invitation"]
+    assert result.me == (ME,)
+    assert any("never names" in warning for warning in result.warnings)

@@ -36,6 +36,12 @@ def derive(records: Callable[[], Iterator[Calendar | Entry]], settings: Settings
             f"Took {me[0]}, whose calendar this is, for another address of yours. "
             "If it is not, remove it from `me` in the config."
         )
+    named = {address for entry in entries for address in (entry.owner, *entry.people) if address}
+    if named and named.isdisjoint(me):
+        warnings.append(
+            f"The calendar never names {', '.join(me)}, so every meeting with an organiser counts as an "
+            "invitation. If you have another address there, add it with --me."
+        )
     zone = ZoneInfo(timezone)
     until = in_utc(settings.until, zone) if settings.until else _last_change(calendars, entries, zone)
 
@@ -64,6 +70,11 @@ def _me(entries: Sequence[Entry], given: Sequence[str]) -> tuple[str, ...]:
         return known
     if len(owners) == 1 or not (owners or people):
         return tuple(owners)
+    # Outlook often leaves the owner out. Only someone in most guest lists looks like an address that we lack.
+    lists = [entry.people for entry in entries if entry.guests]
+    regular = max(Counter(address for each in lists for address in each).values(), default=0) > len(lists) / 2
+    if not owners and not regular and (addresses := tuple(name for name in given if "@" in name)):
+        return addresses
     likely = [address for address, _ in (owners or people).most_common(5)]
     raise InputError(
         f"The calendar does not say which address is yours. The commonest are {', '.join(likely)}. "
