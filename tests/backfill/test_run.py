@@ -188,3 +188,14 @@ def test_a_function_gives_events_of_any_domain(load):
     (found,) = load({"calls.csv": b"at,who\n2024-01-01T10:00Z,bo\n"}, recipe=recipe).domains
     assert (found.domain, found.added) == ("sales", 1)
     assert "no graph" in found.outlook.obstacle
+
+
+def test_what_powershell_redirects_is_read(tmp_path):
+    tasks = [
+        f'{{"uuid": "{status}", "status": "{status}", "entry": "20240304T091507Z"}}'
+        for status in ("pending", "completed")
+    ]
+    (tmp_path / "tasks.json").write_text("\n".join(tasks), "utf-16")
+    bench = Workbench(tmp_path / "workspace")
+    bench.init()
+    assert bench.backfill(tmp_path / "tasks.json", timezone="UTC").added == 2

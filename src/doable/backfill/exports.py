@@ -3,6 +3,7 @@
 import json
 import posixpath
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -33,7 +34,8 @@ class Export:
     def head(self) -> str:
         """The start of the file, for recognising it."""
         with self.open() as file:
-            return file.read(HEAD_BYTES).decode("utf-8-sig", "replace")
+            start = file.read(HEAD_BYTES)
+        return start.decode(encoding_of(start), "replace")
 
     def forget_head(self) -> None:
         """The heads of a whole Maildir would fill the memory."""
@@ -46,7 +48,8 @@ class Export:
             )
         try:
             with self.open() as file:
-                return file.read().decode("utf-8-sig")
+                content = file.read()
+            return content.decode(encoding_of(content))
         except UnicodeDecodeError:
             raise InputError(f"{self} is not UTF-8 text. Save it as UTF-8.") from None
 
@@ -70,6 +73,11 @@ class Export:
 
 
 _NOT_BLANK = re.compile(r"\S")
+
+
+def encoding_of(start: bytes) -> str:
+    """Windows PowerShell saves what a command prints as UTF-16."""
+    return "utf-16" if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
 
 
 @contextmanager

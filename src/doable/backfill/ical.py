@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from doable.backfill.contract import Skipped
-from doable.backfill.exports import Export
+from doable.backfill.exports import Export, encoding_of
 
 if TYPE_CHECKING:
     from icalendar import Component
@@ -84,8 +84,10 @@ def _blocks(export: Export, name: str) -> Iterator[str]:
     def block() -> str:
         return "\n".join(line.rstrip() for line in _FOLD.sub("", "".join(lines)).split("\n"))
 
+    with export.open() as start:
+        encoding = encoding_of(start.read(2))
     # A fold may fall inside a character. That spoils a letter of a title, and no time.
-    with TextIOWrapper(export.open(), "utf-8-sig", "replace") as file:
+    with TextIOWrapper(export.open(), encoding, "replace") as file:
         for line in file:
             mark = line.rstrip().upper()
             if mark == begin and lines:
