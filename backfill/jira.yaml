@@ -21,6 +21,7 @@ task:
         [Won't Do, Won't Fix, Cannot Reproduce, Incomplete, Invalid, Declined, Rejected, Cancelled, Canceled,
          Abandoned, Obsolete, Not a Bug, Not a Problem, Works as Designed]
       completed: [Done, Fixed, Complete, Completed, Implemented, Delivered]
+      closed: [Closed, Resolved]  # some workflows set neither a resolution nor its date
     otherwise: other
   due: Due date
   priority:

@@ -1,5 +1,6 @@
 import json
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -258,3 +259,11 @@ def test_a_calendar_loads_although_its_todos_are_all_open(load):
     result, events = load({"mixed.ics": text}, me="ada@example.org", until="2024-06-01")
     assert (result.added, events) == (1, [])
     assert any("only open tasks" in warning for warning in result.warnings)
+
+
+def test_a_jira_issue_closed_without_a_resolution_is_no_failure(load):
+    rows = [f"x,P-{n},{status},,0{n}/Mar/24 9:15 AM,\n" for n, status in enumerate(("Closed", "To Do"), 1)]
+    header = "Summary,Issue key,Status,Resolution,Created,Resolved\n"
+    recipe = Path(__file__).parents[2] / "backfill/jira.yaml"
+    _, events = load({"jira.csv": header + "".join(rows)}, recipe=recipe, until="2024-06-01")
+    assert outcomes(events) == ["unknown", "open"]

@@ -99,7 +99,7 @@ class TaskMap(Document):
         return self
 
 
-WORDS = {"status": get_args(Status.__value__), "priority": get_args(Priority.__value__)}
+WORDS = {"status": (*get_args(Status.__value__), "closed"), "priority": get_args(Priority.__value__)}
 
 
 class Recipe(Document):

@@ -56,5 +56,7 @@ def _task(row: dict[str, Any], tracker: Tracker, timezone: str | None) -> Task |
             return Skipped(f"unknown {name}")
     if row.get("status", "other") == "other" and "closed" not in row:
         row["status"] = "open"
+    elif row.get("status") == "closed":
+        row["status"] = "other"
     row.setdefault("status", "completed")
     return Task(tracker, timezone=timezone, **row)
