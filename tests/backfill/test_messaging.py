@@ -397,3 +397,17 @@ def test_notices_neither_hide_a_chat_nor_count_as_authors():
     assert whatsapp.recognises(file)
     (event,) = derived((whatsapp, file)).events
     assert (event.outcome, event.context["group_chat"]) == ("reply", False)
+
+
+def test_a_renamed_chat_doubles_nothing():
+    rows = [(day * 1440 + step, who, "hello") for day in range(5) for step, who in ((0, True), (30, False))]
+
+    def under(name, count):
+        return wa(
+            *(row(minutes, BO, words, FromMe=mine, ChatName=name) for minutes, mine, words in rows[:count])
+        )
+
+    before = derived(under(None, 8)).events
+    after = derived(under("Bo from the gym", 10), logged=before).events
+    assert [event.id for event in after[:4]] == [event.id for event in before]
+    assert (len(after), len({event.context["contact"] for event in (*before, *after)})) == (5, 1)

@@ -267,3 +267,10 @@ def test_a_jira_issue_closed_without_a_resolution_is_no_failure(load):
     recipe = Path(__file__).parents[2] / "backfill/jira.yaml"
     _, events = load({"jira.csv": header + "".join(rows)}, recipe=recipe, until="2024-06-01")
     assert outcomes(events) == ["unknown", "open"]
+
+
+def test_an_older_export_in_the_same_run_ends_at_its_own_time(load):
+    older = [warrior(1, "completed", end=2), warrior(3), warrior(10)]
+    newer = [warrior(100, "completed", end=101), warrior(102), warrior(200)]
+    _, events = load({"older.json": older, "newer.json": newer})
+    assert [event.outcome for event in events] == ["pending"] * 3 + ["completed", "open", "pending"]

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from doable.backfill.chat.people import find_me, find_zone
 from doable.backfill.chat.record import ME, Chat, Message
+from doable.backfill.chat.renaming import as_logged
 from doable.backfill.chat.timeline import Timeline, minute, timelines
 from doable.backfill.chat.turns import BURST_GAP, Turn, turns_of
 from doable.backfill.contract import Derived, Settings
@@ -41,6 +42,7 @@ def derive(records: Callable[[], Iterator[Message]], settings: Settings) -> Deri
     for event in settings.logged:
         if event.backfilled:
             logged[event.context.get("platform"), event.context.get("contact")].append(event)
+    chats = list(as_logged(chats, logged))
     seen = Counter[str]()
     events = [
         event

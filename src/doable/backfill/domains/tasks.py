@@ -61,6 +61,7 @@ def _from_tracker(exported: Sequence[Task], settings: Settings, zone: ZoneInfo) 
     until = settings.until or selection.last_record(exported)
     until = until.replace(tzinfo=until.tzinfo or zone).astimezone(UTC)
 
+    ends = {} if settings.until else selection.last_seen(exported)
     exported = selection.newest(exported, skipped)
     were_open = {id for id, event in logged.items() if event.outcome in ("open", PENDING)}
     selection.refuse_one_sided(
@@ -75,15 +76,20 @@ def _from_tracker(exported: Sequence[Task], settings: Settings, zone: ZoneInfo) 
 
     events = []
     for task in tasks:
-        old = logged.get(_id(task))
+        old, end = logged.get(_id(task)), ends.get(task.id, until)
         # A task that the log has followed is not here merely for having been slow.
         followed = old and old.outcome != UNKNOWN
         blind = start and task.created < start and not followed
         load = {name: old.pre_state.get(name) for name in loads[task.id]} if old and is_partial else None
-        outcome = {"outcome": UNKNOWN} if blind else _outcome(task, until, zone)
+        outcome = {"outcome": UNKNOWN} if blind else _outcome(task, end, zone)
         event = _event(task, me, load or loads[task.id], outcome, zone)
-        events.append(_after(old, event, until) if old else event)
-    return Derived(events, +skipped, me, zone.key, list(_warnings(events, tracker, until)))
+        events.append(_after(old, event, end) if old else event)
+    warnings = [
+        f"Took you to be {name}. If that is wrong, correct `me` in config.yaml."
+        for name in me
+        if name not in settings.me
+    ]
+    return Derived(events, +skipped, me, zone.key, [*warnings, *_warnings(events, tracker, until)])
 
 
 def _id(task: Task) -> str:

@@ -46,7 +46,14 @@ def without_inbox(sent: Sequence[Mail], received: Sequence[Mail], window: timede
         return {mail.id for mail in sent}
     before = [mail.id for mail in sent if mail.time + window < received[0].time]
     after = [mail.id for mail in sent if mail.time > received[-1].time]
-    return {id for run in (before, after) if len(run) >= UNBROKEN_RUN for id in run}
+    covered = len(sent) - len(before) - len(after)
+    share_sent = (covered + 1) / (covered + 1 + len(received))
+    improbable = [
+        run
+        for run in (before, after)
+        if len(run) >= UNBROKEN_RUN or (len(run) >= 10 and share_sent ** len(run) < 1e-4)
+    ]
+    return {id for run in improbable for id in run}
 
 
 def before_gaps(sent: Sequence[Mail], received: Sequence[Mail], window: timedelta) -> set[str]:

@@ -45,7 +45,7 @@ class TaskRecipe:
         result = reading.read(self.recipe, fields, export, settings)
         yield from result.remarks
         for row in result.rows:
-            yield _task(row, tracker, result.timezone)
+            yield _task(row | {"source": str(export)}, tracker, result.timezone)
 
 
 def _task(row: dict[str, Any], tracker: Tracker, timezone: str | None) -> Task | Skipped:

@@ -39,3 +39,5 @@ class Task:
     me: str | None = None
     """Who took the export, where the record says so."""
     timezone: str | None = None
+    source: str = ""
+    """The file that it came from."""

@@ -1,6 +1,6 @@
 """Which of one tracker's tasks are yours, and whether they can show outcomes without bias."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -16,6 +16,17 @@ CANDIDATES = 5
 def last_record(tasks: Sequence[Task]) -> datetime:
     now = datetime.now(UTC)
     return max((time for task in tasks for time in _times(task) if time <= now), default=now)
+
+
+def last_seen(tasks: Sequence[Task]) -> dict[str, datetime]:
+    """For each task, the end of the latest export that holds it. An older export knows nothing of the time
+    since. A file with only open or only closed tasks is a part of one export, and ends with the rest."""
+    files, end = defaultdict(list), last_record(tasks)
+    for task in tasks:
+        files[task.source].append(task)
+    whole = {source for source, own in files.items() if len({task.status == "open" for task in own}) == 2}
+    ends = {source: last_record(own) if source in whole else end for source, own in files.items()}
+    return {task.id: ends[task.source] for task in sorted(tasks, key=lambda task: ends[task.source])}
 
 
 def newest(tasks: Sequence[Task], skipped: Counter[str]) -> list[Task]:
