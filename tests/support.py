@@ -56,3 +56,5 @@ def of_every_type(rng, eta):
 
 
 KINDS = list(of_every_type(np.random.default_rng(0), np.zeros(1)))
+TYPES = [kind for kind in KINDS if kind not in ("proportion with ends", "positive")]
+"""One kind of each type, for the slower tests."""

@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support import KINDS, coin, node, of_every_type
+from tests.support import TYPES, coin, node, of_every_type
 
 N = 1500
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", TYPES)
 def test_a_dropped_edge_is_found_and_the_true_graph_passes(kind, fitted, rng):
     g, z = rng.integers(30, size=N), rng.normal(size=N)
     warmth = rng.normal(0, 0.7, 30)[g]

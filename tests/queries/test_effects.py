@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from doable import InputError
-from tests.support import KINDS, assert_recovers, coin, expit, first, node, of_every_type
+from tests.support import TYPES, assert_recovers, coin, expit, first, node, of_every_type
 
 N = 2000
 
@@ -180,7 +180,7 @@ def test_a_given_child_reweights_its_parents(fitted, rng):
     assert bench.predict("g", "y", do={"x": 1}).estimate.mean == pytest.approx(1, abs=0.15)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", TYPES)
 def test_confounding_by_group_is_removed_in_every_family(kind, fitted, rng):
     warmth, g = rng.normal(size=250), np.arange(1500) % 250
     t = coin(rng, 1.5 * warmth[g])
