@@ -282,3 +282,27 @@ def test_odd_names_and_levels_survive_saving_and_loading(fitted, rng, tmp_path):
     with xr.open_datatree(bench.fitted.posterior) as tree:
         assert list(tree["posterior"]["收入:a%2Fb:dim"].values) == list(levels)
     assert {"ad spend", "a.b", "a%2Fb", "0", "收入"} <= bench.model("g").named_vars.keys()
+
+
+def test_a_table_as_people_save_it_gives_the_clean_tables_result(fitted, rng, tmp_path):
+    times = pd.Timestamp("2026-01-13") + pd.to_timedelta(rng.integers(0, 15 * 24, 200), unit="h")
+    t, x = rng.integers(2, size=200), rng.normal(size=200).round(4)
+    clean = pd.DataFrame({"when": times, "t": t, "x": x, "y": (t + x + rng.normal(size=200)).round(4)})
+    clean.to_csv(tmp_path / "clean.csv", index=False)
+    saved = clean.assign(when=times.strftime("%d.%m.%Y %H:%M"), t=np.where(t, "WAHR", "FALSCH")).rename(
+        columns=str.upper
+    )
+    text = saved.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n").replace(
+        "\r\n", "\r\n;;;\r\n", 3
+    )
+    (tmp_path / "saved.csv").write_bytes(f"Sales, first quarter;;;\r\n\r\n{text}".encode("utf-8-sig"))
+    graph = {
+        "weekend": node("binary", **{"from": "when.weekend"}),
+        "t": node("binary"),
+        "x": node("continuous"),
+    }
+    graph["y"] = node("continuous", *graph)
+    answers = [
+        fitted(graph, tmp_path / name).effect("g", "t", "y").to_dict() for name in ("clean.csv", "saved.csv")
+    ]
+    assert answers[0] == answers[1]
