@@ -13,7 +13,7 @@ from doable.models.families.base import Family
 from doable.models.fit import Fit
 from doable.models.imputation import fill_the_rest, impute
 from doable.models.mechanism import Draws, Mechanism, Window
-from doable.models.sampling.node import Sampled, sample_node
+from doable.models.sampling.choice import Sampled, sample_node
 from doable.models.sampling.pilot import best_law
 from doable.models.sampling.workers import MOST_WORKERS, pool
 

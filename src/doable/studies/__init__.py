@@ -1,0 +1,1 @@
+"""Observational studies: an actor drafts, a notebook runs, a critic judges."""
