@@ -60,6 +60,22 @@ def test_a_wrong_family_is_miscalibrated(fitted, rng):
     assert fine.coverage == pytest.approx(0.9, abs=0.02)
 
 
+def test_a_node_with_only_a_group_is_not_called_miscalibrated(fitted, rng):
+    g = rng.integers(40, size=N)
+    table = {"g": g} | {name: coin(rng, rng.normal(0, 0.6, 40)[g]) for name in "abc"}
+    check = fitted({"g": node("group")} | {name: node("binary", "g") for name in "abc"}, table).check("g")
+    assert min(mechanism.p_value for mechanism in check.mechanisms) > 0.05
+
+
+def test_a_yes_no_node_that_never_nears_certainty_is_miscalibrated(fitted, rng):
+    x = rng.normal(size=N)
+    table = {"x": x, "y": rng.random(N) < np.where(x > 0, 0.8, 0.2)}
+    check = fitted({"x": node("continuous"), "y": node("binary", "x", shapes={"x": "linear"})}, table).check(
+        "g"
+    )
+    assert any(step.startswith("y is not distributed") for step in check.next_steps)
+
+
 def test_a_hidden_node_excuses_the_dependence_that_it_explains(fitted, rng):
     u = rng.normal(size=N)
     table = {"a": u + rng.normal(size=N), "b": u + rng.normal(size=N), "c": rng.normal(size=N)}

@@ -11,7 +11,7 @@ from doable.models.families.levelled import Levelled
 from doable.models.fit import Fit
 from doable.models.mechanism import Window
 
-ROWS, DRAWS, BINS = 2000, 400, 10
+ROWS, DRAWS, TESTED_DRAWS, BINS = 2000, 400, 20, 10
 UNRELIABLE = 0.7
 """The Pareto k above which importance sampling cannot stand in for leaving a row out."""
 
@@ -46,7 +46,8 @@ def calibration(fit: Fit, name: str, rng: np.random.Generator) -> Calibration:
     weights = np.exp(log_weights).T
     ranks = (weights * (low + (high - low) * rng.random(len(rows)))).sum(axis=0)
     if isinstance(family, Levelled):
-        gap, p_value = _reliability((weights * family.probabilities(eta, spread)).sum(axis=1), y)
+        by_draw = family.probabilities(eta, spread).swapaxes(0, 1)[:: DRAWS // TESTED_DRAWS]
+        gap, p_value = np.median([_reliability(chances, y) for chances in by_draw], axis=0)
     else:
         gap, p_value = stats.kstest(ranks, "uniform")[:2]
     elpd = np.log(np.maximum((weights * np.exp(log_likelihood)).sum(axis=0), 1e-300)).mean()
@@ -64,15 +65,15 @@ def calibration(fit: Fit, name: str, rng: np.random.Generator) -> Calibration:
 def _reliability(chances: Array, y: Array) -> tuple[float, float]:
     """Among rows given a like chance of a level, does it come that often?
 
-    Bins follow the chances only if those really differ, or leaving a row out would alone sort it by its
-    outcome.
+    The chances are those of one posterior draw, under which a true model's rows are independent. Chances
+    that leave a row out would sort a group's rows into bins by their own outcomes.
     """
     gaps, p_values = [0.0], [1.0]
     for code, chance in enumerate(chances):
         expected = min(chance.sum(), len(y) - chance.sum())
-        if chance.std() > 0.03 and (count := int(min(BINS, expected // 25))) > 1:
-            edges = np.unique(np.quantile(chance.round(1), np.linspace(0, 1, count + 1)[1:-1]))
-            bins = np.unique(np.searchsorted(edges, chance.round(1)), return_inverse=True)[1]
+        if (count := int(min(BINS, expected // 25))) > 1:
+            edges = np.unique(np.quantile(chance, np.linspace(0, 1, count + 1)[1:-1]))
+            bins = np.unique(np.searchsorted(edges, chance), return_inverse=True)[1]
             misses, variances = (
                 np.bincount(bins, (y == code) - chance),
                 np.bincount(bins, chance * (1 - chance)),
