@@ -35,6 +35,7 @@ class Config(Document):
     me: tuple[str, ...] = ()
     timezone: str | None = None
     reply_window_days: float = Field(default=7, gt=0, le=365)
+    llm_model: str = Field(default="claude-opus-5-6", min_length=1)
 
     def protects(self, action: str) -> bool:
         """Whether the action needs a person's approval, however its case and separators are spelt."""
