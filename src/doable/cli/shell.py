@@ -51,7 +51,14 @@ def doable(
     """Know what an action will do before you take it. Start with `doable demo`."""
 
 
-def command[F: Callable[..., "Result | str"]](function: F) -> F:
+def group(name: str, summary: str) -> typer.Typer:
+    """A command that has sub-commands. Register each with `command(function, within=...)`."""
+    commands = typer.Typer(no_args_is_help=True, help=summary, rich_markup_mode=None)
+    app.add_typer(commands, name=name)
+    return commands
+
+
+def command[F: Callable[..., "Result | str"]](function: F, *, within: typer.Typer = app) -> F:
     """Register a function whose first argument is a `Workbench`, and that may take a `seed`."""
     own = dict(list(inspect.signature(function).parameters.items())[1:])
 
@@ -82,7 +89,7 @@ def command[F: Callable[..., "Result | str"]](function: F) -> F:
     parameters = [*(parameter for name, parameter in own.items() if name != "seed"), *shared]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    app.command()(run)
+    within.command()(run)
     return function
 
 
