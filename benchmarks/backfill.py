@@ -125,10 +125,13 @@ def main() -> None:
     doable = Path(sys.executable).with_name("doable")
     with TemporaryDirectory() as folder:
         path, workspace = Path(folder) / "mail.mbox", Path(folder) / "workspace"
+        print(f"Writing {count:,} messages", file=sys.stderr)
         with path.open("w", newline="\r\n") as file:
             file.writelines(Writer(count).messages())
         measure(doable, "init", "--workspace", workspace)
+        print("Backfilling", file=sys.stderr)
         ours = measure(doable, "backfill", path, "--workspace", workspace, "--json")
+        print("Parsing with the standard library", file=sys.stderr)
         standard = measure(sys.executable, "-c", PARSE, path)
         megabytes, events = path.stat().st_size / 1e6, json.loads(ours[3])["added"]
     print(f"{count:,} messages, {megabytes:,.0f} MB, {events:,} events")

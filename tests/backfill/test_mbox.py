@@ -2,6 +2,7 @@ import tracemalloc
 from contextlib import ExitStack
 from datetime import datetime
 from email.message import EmailMessage
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 from random import Random
 
@@ -9,6 +10,7 @@ import pytest
 
 from doable.backfill.exports import exports_in
 from doable.backfill.mail.features import text_features
+from doable.backfill.mail.headers import parse_date
 from doable.backfill.mail.message import parse_message
 from doable.backfill.mail.record import Kind, Message
 from doable.backfill.readers import mbox
@@ -120,3 +122,10 @@ def test_damaged_messages_never_crash():
 )
 def test_real_automatic_mail(prefix, kind):
     assert {parse_message(path.read_bytes()).mail.kind for path in SAMPLES.glob(f"{prefix}*")} == {kind}
+
+
+@pytest.mark.parametrize("day", ["Mon, 4 Mar 2024", " Tue, 31 Dec 1999", "Thu, 29 Feb 2024"])
+@pytest.mark.parametrize("clock", ["16:42:36 +0100", "00:00:00 -0930 (X)", "23:59:59 +0000", "9:05 GMT"])
+def test_dates_are_read_as_the_standard_library_reads_them(day, clock):
+    assert parse_date(f"{day} {clock}").isoformat() == parsedate_to_datetime(f"{day} {clock}").isoformat()
+    assert parse_date(f"Fri, 30 Feb 2024 {clock}") is None

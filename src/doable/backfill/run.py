@@ -1,8 +1,9 @@
 """From exports to the action log. Nothing is written until every export has been read."""
 
+import gc
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -24,6 +25,7 @@ ORDER = ("email", "calendar", "messaging", "tasks")
 """Those first that can best tell the others who the user is, and where."""
 PROBLEMS_SHOWN = 10
 OUTCOMES_SHOWN = 10
+OBJECTS_PER_COLLECTION = 200_000
 
 type Recipe = str | Path | Callable[..., Any]
 type Assess = Callable[[Workspace, str, Sequence[Event], str], Outlook]
@@ -37,6 +39,18 @@ class _Attempt:
     tried: Settings | None = None
 
 
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Nearly all that a backfill makes lives to its end, so the garbage collector's rounds find nothing."""
+    usual = gc.get_threshold()
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@_collecting_seldom()
 def backfill(
     workspace: Workspace,
     paths: Sequence[Path],

@@ -2,7 +2,6 @@
 
 from base64 import urlsafe_b64decode
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC, datetime
 from email.utils import format_datetime
 from typing import Any
@@ -53,16 +52,16 @@ def search_result(item: Json) -> Message | Skipped:
     message = message_from(headers, b"", lambda: text or None, format_datetime(time))
     if isinstance(message, Skipped):
         return message
-    mail = replace(message.mail, id=f"gmail:{item['id']}", time=time, sketchy=True)
-    return _filed(replace(message, mail=mail), item)
+    mail = message.mail._replace(id=f"gmail:{item['id']}", time=time, sketchy=True)
+    return _filed(message._replace(mail=mail), item)
 
 
 def _filed(message: Message | Skipped, item: Json) -> Message | Skipped:
     if isinstance(message, Skipped):
         return message
     labels = ",".join(item.get("labelIds") or item.get("labels") or ())
-    mail = replace(message.mail, folder=folder_of(labels), thread=_thread(item.get("threadId")))
-    return replace(message, mail=mail)
+    mail = message.mail._replace(folder=folder_of(labels), thread=_thread(item.get("threadId")))
+    return message._replace(mail=mail)
 
 
 def _thread(id: str | None) -> str | None:

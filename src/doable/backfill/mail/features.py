@@ -59,7 +59,7 @@ def text_features(text: str | None) -> dict[str, str | bool]:
     if text is None:
         return {}
     own = _URL.sub("link", _own_text(text))
-    words = len(_UNSPACED_WORD.sub(" word ", own).split())
+    words = len((own if own.isascii() else _UNSPACED_WORD.sub(" word ", own)).split())
     return {
         "mail_length": "short" if words < MEDIUM_WORDS else "medium" if words < LONG_WORDS else "long",
         "asks_question": _QUESTION.search(own) is not None,

@@ -10,6 +10,7 @@ type Headers = dict[str, str]
 
 HEADER_CHARACTERS = 20_000
 YEARS = range(1980, 2200)  # outside these, a clock was never set
+MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
 NEEDED = (
     "from to cc bcc subject date message-id in-reply-to references received delivered-to return-path "
     "content-type content-transfer-encoding content-disposition list-id precedence auto-submitted "
@@ -18,10 +19,17 @@ NEEDED = (
 )
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
-_FIELD = re.compile(rf"\n({NEEDED.replace(' ', '|')}):(.*+(?:\n[ \t].*+)*+)", re.I | re.A)
+# With its first letter spelt out in both cases, a name that cannot match is not even tried.
+_NAMES = "|".join(f"[{name[0]}{name[0].upper()}](?i:{name[1:]})" for name in NEEDED.split())
+_FIELD = re.compile(rf"\n(?=\S)({_NAMES}):(.*+(?:\n[ \t].*+)*+)", re.A)
+_UNSTRUCTURED = email_policy.header_factory["subject"]  # the factory would build this class for every call
 _NAME_OR_COMMENT = re.compile(r'"[^"]*"(?!@)|\([^()]*\)')
 _LIST_ARCHIVE_ADDRESS = re.compile(r"^\s*(\S+) at (\S+\.\S+)\s*$")
 _MESSAGE_ID = re.compile(r"<([^<>]+)>")
+_MONTHS = {name: f"{number:02}" for number, name in enumerate(MONTHS.split(), 1)}
+_USUAL_DATE = re.compile(
+    rf" ?\w+, (\d\d?) ({'|'.join(_MONTHS)}) ([12]\d\d\d) (\d\d:\d\d:\d\d) ([+-]\d\d[0-5]\d)(?!\S)", re.A
+)
 
 
 def split_headers(content: bytes) -> tuple[Headers, bytes]:
@@ -36,9 +44,10 @@ def split_headers(content: bytes) -> tuple[Headers, bytes]:
     return headers, b"".join(body)
 
 
+@lru_cache(maxsize=1024)
 def decoded(value: str) -> str:
     """Text from RFC 2047's encoded words."""
-    return str(email_policy.header_factory("subject", value)) if "=?" in value else value
+    return str(_UNSTRUCTURED("subject", value)) if "=?" in value else value
 
 
 @lru_cache(maxsize=4096)
@@ -53,14 +62,18 @@ def addresses(value: str) -> tuple[str, ...]:
 
 def message_ids(value: str) -> list[str]:
     """Found by pattern, as the header may hold prose. Some senders leave out the brackets."""
-    if ids := _MESSAGE_ID.findall(value):
+    if "<" in value and (ids := _MESSAGE_ID.findall(value)):
         return [id.replace(" ", "") for id in ids]
     return [value] if value.strip("<>") and " " not in value else []
 
 
 def parse_date(value: str) -> datetime | None:
     try:
-        time = parsedate_to_datetime(value)
+        if usual := _USUAL_DATE.match(value):  # nearly all are, and this takes a third of the time
+            day, month, year, clock, offset = usual.groups()
+            time = datetime.fromisoformat(f"{year}-{_MONTHS[month]}-{day.zfill(2)}T{clock}{offset}")
+        else:
+            time = parsedate_to_datetime(value)
     except (ValueError, OverflowError):
         return None
     if time.year not in YEARS:

@@ -5,7 +5,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import lru_cache, partial
 
 from doable.backfill.contract import Skipped
 from doable.backfill.exports import Export
@@ -123,7 +123,11 @@ def _stand_in_id(headers: Headers, time: datetime) -> str:
 def _kind(headers: Headers, subject: str, body: bytes) -> Kind:
     content_type = headers.get("content-type", "").lower()
     # Bounces come first, as they may also call themselves auto-replies.
-    if "delivery-status" in content_type or "x-failed-recipients" in headers or _from_daemon(headers):
+    if (
+        "delivery-status" in content_type
+        or "x-failed-recipients" in headers
+        or _is_daemon(headers.get("from", ""))
+    ):
         harmless = _NOT_A_FAILURE.search(body) or _DELAY_SUBJECT.search(subject)
         failed = "x-failed-recipients" in headers or _FAILURE.search(body)
         return Kind.AUTOMATIC if harmless and not failed else Kind.BOUNCE
@@ -141,8 +145,9 @@ def _kind(headers: Headers, subject: str, body: bytes) -> Kind:
     return Kind.AUTOMATIC if automatic else Kind.HUMAN
 
 
-def _from_daemon(headers: Headers) -> bool:
-    return _DAEMON.search(headers.get("from", "")) is not None
+@lru_cache(maxsize=4096)
+def _is_daemon(sender: str) -> bool:
+    return _DAEMON.search(sender) is not None
 
 
 def _is_rsvp(content_type: str, body: bytes) -> bool:

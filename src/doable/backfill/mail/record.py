@@ -1,9 +1,9 @@
 """The plain record that every mail reader yields."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class Kind(StrEnum):
@@ -20,8 +20,7 @@ class Folder(StrEnum):
     OTHER = "other"
 
 
-@dataclass(frozen=True, slots=True)
-class Mail:
+class Mail(NamedTuple):
     id: str
     time: datetime  # without a zone if the source gives none
     sender: str
@@ -44,8 +43,7 @@ class Mail:
         return self.to + self.copied
 
 
-@dataclass(frozen=True, slots=True)
-class Message:
+class Message(NamedTuple):
     """A mail with its text, which is decoded on demand and dropped with this object."""
 
     mail: Mail

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import pairwise
 
@@ -21,7 +20,7 @@ def in_order(mails: Mapping[str, Mail], me: Collection[str], zone: tzinfo) -> li
         time = stated[id]
         if mail.sender not in me and mail.parent in stated and time <= stated[mail.parent]:
             time = max(mail.arrived or time, stated[mail.parent] + timedelta(seconds=1)).astimezone(UTC)
-        timed.append(mail if time is mail.time else replace(mail, time=time))
+        timed.append(mail if time is mail.time else mail._replace(time=time))
     return sorted(timed, key=lambda mail: (mail.time, mail.parent is not None, mail.id))
 
 

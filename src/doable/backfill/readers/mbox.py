@@ -3,18 +3,21 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
+from functools import partial
 from typing import IO
 
 from doable.backfill.contract import NoOutcomes, Settings, Skipped
 from doable.backfill.exports import Export
+from doable.backfill.mail.headers import Headers, split_headers
 from doable.backfill.mail.labels import folder_at
-from doable.backfill.mail.message import MESSAGE_BYTES, parse_message
+from doable.backfill.mail.message import MESSAGE_BYTES, message_from
+from doable.backfill.mail.mime import body_text
 from doable.backfill.mail.record import Message
 from doable.errors import InputError
 
 DOMAIN = "email"
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 18
 SEPARATOR_BYTES = 1024
 
 # Not every writer escapes "From " in a body, so a separator must also hold a date or lead to a header.
@@ -23,7 +26,7 @@ SEPARATOR = re.compile(
     rb"(?P<date>(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [\w ]{5,12} \d\d?:\d\d[\w :+-]{0,30})\r?(?=\n)"
     rb"|(?:-|MAILER-DAEMON|[^\s@]{1,100}@\S{1,200})? ?\r?(?=\n[\w-]{1,70}:))"
 )
-ESCAPED_FROM = re.compile(rb"\n>(>*From )")
+ESCAPED_FROM = re.compile(rb">(?<![^\n]>)(?=>*From )")
 # The folders' names follow the account's language, but the group's address is among them.
 GROUP_IN_TAKEOUT = re.compile(r"googlegroups\.com/|Takeout/(?:Groups/|.*@[^/]+/[^/]+$)")
 
@@ -42,7 +45,12 @@ def read(export: Export, settings: Settings) -> Iterator[Message | Skipped]:
     folder = folder_at(export.path.parent if export.path.name == "mbox" else export.path)
     with export.open() as file:
         for date, content in _split(file):
-            yield parse_message(ESCAPED_FROM.sub(rb"\n\1", content).lstrip(), date, folder)
+            headers, body = split_headers(content.lstrip())
+            yield message_from(headers, body, partial(_text, headers, body), date, folder)
+
+
+def _text(headers: Headers, body: bytes) -> str | None:
+    return body_text(headers, ESCAPED_FROM.sub(b"", body))
 
 
 def _split(file: IO[bytes]) -> Iterator[tuple[str, bytes]]:
