@@ -167,5 +167,5 @@ def test_what_is_not_a_time_is_named(column, message):
 
 
 def test_unknown_zone():
-    with pytest.raises(InputError, match="Unknown time zone 'Berlin'"):
+    with pytest.raises(InputError, match="'Berlin' is not a time zone"):
         times(cells("2025-01-26"), "Berlin")

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from datetime import datetime, time
 from decimal import Decimal
 from typing import Any, Self
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 from dateutil import parser as date_parser
 from numpy.typing import NDArray
 
+from doable.data.config import time_zone
 from doable.data.spelling import MISSING, label, truth
 from doable.errors import InputError
 
@@ -73,7 +74,7 @@ def labels(column: pd.Series) -> NDArray[np.object_]:
 
 def times(column: pd.Series, timezone: str) -> pd.Series:
     """The column as times in `timezone`, NaT where it is missing. A time without a zone is local."""
-    zone = _zone(timezone)
+    zone = time_zone(timezone)
     if column.dtype.kind == "M":
         moments = pd.DatetimeIndex(column)
         moments = moments.tz_convert(zone) if moments.tz else _localize(moments, zone)
@@ -234,13 +235,6 @@ def _shared_unit(spellings: _Spellings, bare: pd.Series) -> str | None:
         f"is not in the unit of {example!r}. Use one unit throughout.",
     )
     return unit
-
-
-def _zone(timezone: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(timezone)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise InputError(f"Unknown time zone {timezone!r}. Use a name like Europe/Berlin or UTC.") from None
 
 
 def _localize(moments: pd.DatetimeIndex, zone: ZoneInfo) -> pd.DatetimeIndex:
