@@ -22,6 +22,8 @@ task:
          Abandoned, Obsolete, Not a Bug, Not a Problem, Works as Designed]
       completed: [Done, Fixed, Complete, Completed, Implemented, Delivered]
       closed: [Closed, Resolved]  # some workflows set neither a resolution nor its date
+      open: Unresolved
+    unlisted: {Resolution: closed}  # whatever the status: workflows send every ending to Done
     otherwise: other
   due: Due date
   priority:

@@ -18,7 +18,8 @@ task:
   created: [added_at, created_at]
   closed: completed_at
   modified: updated_at
-  status: {value: dropped, where: is_deleted}  # else `closed` decides
+  status: {value: dropped, where: is_deleted}  # else `closed` and `done` decide
+  done: [checked, is_completed]
   due: [due.datetime, due.date, deadline.date]
   priority: {from: priority, cases: {high: 4, medium: 3, low: 2, none: 1}}
   project: project_id

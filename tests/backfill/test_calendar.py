@@ -171,6 +171,7 @@ def test_a_one_off_shows_its_move_only_across_exports(load, workspace):
     events = workspace.log.events()
     assert times(events) == ["03-04 09:00", "03-05 09:00", "03-06 09:00"]
     assert [event.post_state.get("rescheduled") for event in events] == [True, False, None]
+    assert ["rescheduled" in event.stand_ins for event in events] == [False, False, True]
     assert load(later).unchanged == 3
 
 
@@ -389,5 +390,37 @@ def test_a_calendar_that_leaves_its_owner_out():
     text = "BEGIN:VCALENDAR\r\n" + entry("a", "20240305T1000", "ORGANIZER:mailto:bo@example.org")
     result = derived(text, me=(ME,))
     assert [event.action for event in result.events] == ["receive_invitation"]
-    assert result.me == (ME,)
+    assert result.me == ()
     assert any("never names" in warning for warning in result.warnings)
+
+
+def test_a_colleagues_calendar_is_not_taken_for_mine(load, workspace):
+    workspace.remember(me=["dee@example.org"])
+    with pytest.raises(InputError, match=f"never names you.*--me {ME}"):
+        load(SERIES)
+    assert workspace.config().me == ("dee@example.org",)
+    assert load(SERIES, me=ME).me == ("dee@example.org", ME)
+
+
+def test_an_occurrence_that_became_all_day_has_moved():
+    series = entry("k@google.com", "20240319T1000", "RRULE:FREQ=WEEKLY;COUNT=2", *PEOPLE)
+    change = f"BEGIN:VEVENT\nUID:k@google.com\nRECURRENCE-ID;{BERLIN}:20240326T100000\n"
+    change += "DTSTART;VALUE=DATE:20240327\nEND:VEVENT\n"
+    listed = [INSTANCES[0], INSTANCES[1] | {"start": {"date": "2024-03-27"}, "end": {"date": "2024-03-28"}}]
+    for result in (
+        derived(calendar(series, change)),
+        derived(json.dumps(listed), google_calendar, timezone="Europe/Berlin"),
+    ):
+        kept, moved = result.events
+        assert (moved.outcome, moved.post_state["slipped"], moved.context) == ("moved", True, kept.context)
+    always = entry("k@google.com", "20240319T1000", "RRULE:FREQ=WEEKLY;COUNT=2", length="P1D")
+    assert derived(calendar(always, change)).skipped == {"all-day entry": 2}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_meetings_and_tasks_are_found_however_far_down(load, step):
+    long = "DESCRIPTION:" + "x" * 70_000
+    todo = f"BEGIN:VTODO\nUID:t{{}}\nCREATED:20240101T100000Z\n{long}\nSTATUS:{{}}\nEND:VTODO\n"
+    todos = todo.format(1, "NEEDS-ACTION") + todo.format(2, "COMPLETED")
+    result = load(calendar(*[entry("a", "20240304T1000", long), todos][::step]))
+    assert [(found.domain, found.added) for found in result.domains] == [("calendar", 1), ("tasks", 2)]

@@ -411,3 +411,50 @@ def test_a_renamed_chat_doubles_nothing():
     after = derived(under("Bo from the gym", 10), logged=before).events
     assert [event.id for event in after[:4]] == [event.id for event in before]
     assert (len(after), len({event.context["contact"] for event in (*before, *after)})) == (5, 1)
+
+
+@pytest.fixture
+def load(workspace, tmp_path):
+    def load(file, timezone="UTC"):
+        (path := tmp_path / file[1].path).write_bytes(file[1].open().read())
+        return backfill(workspace, [path], me="Ada", timezone=timezone, until=LATER)
+
+    return load
+
+
+@pytest.mark.parametrize("starts", [(0, 4, 0), (4, 0, 4)])
+@pytest.mark.parametrize("platform", ["whatsapp", "discord"])
+def test_an_export_that_starts_deep_in_a_burst_doubles_nothing(load, workspace, platform, starts):
+    lines = [(0, "Bo"), *((minutes, "Ada") for minutes in range(1, 40, 8)), (41, "Bo"), (42, "Ada")]
+    for start in starts:
+        if platform == "whatsapp":
+            load(text(*((*line, "hi") for line in lines[start:])))
+        else:
+            load((discord, export(channel(*lines[start:]), "bo.json")))
+    events = workspace.log.events()
+    assert [(event.time, event.context["message_length"]) for event in events] == [(at(1), 5), (at(42), 1)]
+
+
+@pytest.mark.parametrize(("clock", "shift"), [(0, -60), (60, 0)], ids=["corrected", "the phone moved"])
+def test_a_new_zone_doubles_nothing(load, workspace, clock, shift):
+    # Bursts an hour apart would take each other's ids, and two in one minute each other's places.
+    lines = [(0, "Ada", "a"), (0, "Bo", "b"), (0, "Ada", "c c"), (60, "Ada", "d d d"), (61, "Bo", "e")]
+    load(text(*lines))
+    before = workspace.log.events()
+    later = text(*((minutes + clock, *rest) for minutes, *rest in [*lines, (120, "Ada", "f")]))
+    assert load(later, "Europe/Berlin").added == 1
+    after = {event.id: event for event in workspace.log.events()}
+    for event in before:
+        assert after[event.id].time == event.time + timedelta(minutes=shift)
+        assert after[event.id].context["message_length"] == event.context["message_length"]
+    assert load(later, "Europe/Berlin").unchanged == 4
+
+
+def test_an_invalid_byte_costs_one_message_but_another_encoding_is_refused(workspace, tmp_path):
+    content, path = text(*TALK)[1].open().read(), tmp_path / BO
+    path.write_bytes(content.replace(b"place", b"pl\xffce"))
+    result = backfill(workspace, [path], timezone="UTC")
+    assert (result.added, result.skipped) == (4, {"not UTF-8": 1})
+    path.write_bytes(content.replace(b"Ada", b"Ad\xe0"))
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        backfill(workspace, [path])

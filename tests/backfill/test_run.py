@@ -89,6 +89,7 @@ BAD = [
     ("a.zip", nested(4), "3 deep"),
     ("a.zip", zipped({"b.zip": zipped({"mbox": bytes(3_000_000)})}), "times its size"),
     ("a.tgz", tarred({"mbox": bytes(3_000_000)}), "times its size"),
+    ("a.tgz", tarred({"x" * 70_000: MBOX}), "a header of more than"),
     ("a.zip", zipped(dict.fromkeys("abcdefghijk", b"x")), "10 files"),
     ("a.json", b'{"threadId": "1", ', "not valid JSON"),
 ]
@@ -103,6 +104,10 @@ def test_a_bad_file_is_the_error_alone_and_a_warning_among_others(load, monkeypa
     result = load({name: content, "mail.mbox": MBOX})
     assert result.added == 1
     assert message in result.warnings[0]
+
+
+def test_a_long_name_in_a_tar_is_read(load):
+    assert load({"a.tgz": tarred({"folder/" * 100 + "mbox": MBOX})}).added == 1
 
 
 def test_nothing_is_kept_of_a_file_that_breaks_halfway(load):
@@ -134,8 +139,28 @@ def test_a_dry_run_writes_nothing(bench, load):
 
 
 def test_names_keep_their_commas_and_do_not_hide_my_address(bench, load):
-    load({"mbox": MBOX}, me=["Quill, Ada", "a@old.example,b@old.example"])
-    assert bench.workspace.config().me == ("quill, ada", "a@old.example", "b@old.example", ME)
+    chat = "".join(f"2024/03/14 09:00 - {name}: hi\n" for name in ("Quill, Ada", "Bo", "Cy"))
+    load({"mbox": MBOX, "chat.txt": chat.encode()}, me="Quill, Ada", timezone="UTC")
+    assert bench.workspace.config().me == (ME, "quill, ada")
+
+
+def test_a_name_that_matches_nobody_is_not_remembered(bench, load):
+    bench.workspace.remember(me=["ada quill"])
+    result = load({"mbox": MBOX}, me=f"{ME},ada@exmaple.org")
+    assert result.me == bench.workspace.config().me == ("ada quill", ME)
+    (warning,) = [warning for warning in result.warnings if "matches nobody" in warning]
+    assert "ada@exmaple.org" in warning
+
+
+def test_context_that_the_user_added_outlives_the_next_backfill(bench, load):
+    load({"mbox": MBOX})
+    line = json.loads(bench.workspace.log.path.read_text())
+    line["context"]["campaign"], line["pre_state"]["mood"] = "spring", 3
+    with bench.workspace.log.path.open("a") as log:
+        log.write(json.dumps(line) + "\n")
+    assert load({"mbox": MBOX}).unchanged == 1
+    (event,) = bench.workspace.log.events()
+    assert (event.context["campaign"], event.pre_state["mood"]) == ("spring", 3)
 
 
 @pytest.mark.parametrize("first", [None, "UTC"])

@@ -191,6 +191,33 @@ def test_todoist_tasks_from_before_the_completed_period_are_unknown(load):
     assert any("another page" in warning for warning in result.warnings)
 
 
+@pytest.mark.parametrize(
+    ("status", "resolution", "outcome"),
+    [("Done", "Moved", "unknown"), ("Done", "", "completed"), ("Cancelled", "Done", "dropped")],
+)
+def test_a_jira_status_of_done_does_not_outweigh_the_resolution(load, status, resolution, outcome):
+    text = JIRA.replace("Closed,Low,Moved", f"{status},Low,{resolution}")
+    assert load({"jira.csv": text}, me="Ada Quill")[1][2].outcome == outcome
+
+
+def test_a_very_long_cell_is_read(load):
+    _, events = load({"jira.csv": JIRA.replace("lines", "lines\n" * 30_000)}, me="Ada Quill")
+    assert (len(events), events[0].context["task_size"]) == (4, "large")
+
+
+def test_todoist_may_check_a_task_at_no_time_and_send_an_empty_page(load):
+    tasks = [todoist(0, 1, checked=True), todoist(2, checked=True), todoist(3, checked=False), todoist(90)]
+    result, events = load({"a.json": {"results": tasks}, "b.json": {"items": [], "next_cursor": None}})
+    assert outcomes(events) == ["completed", "unknown", "open", "pending"]
+    assert result.domains[0].formats == {"todoist": 2}
+
+
+def test_a_due_date_that_was_removed_is_not_kept(load):
+    load({"a.json": [warrior(0, due=200), warrior(1, "completed", 50)]})
+    _, events = load({"a.json": [warrior(0), warrior(1, "completed", 50)]})
+    assert "due_date_proximity" not in events[0].context
+
+
 def calendar(*todos):
     blocks = (f"BEGIN:VTODO\nUID:{uid}\n{todo}\nEND:VTODO\n" for uid, todo in enumerate(todos))
     return f"BEGIN:VCALENDAR\nX-WR-TIMEZONE:Europe/Berlin\n{''.join(blocks)}END:VCALENDAR\n"
@@ -274,3 +301,15 @@ def test_an_older_export_in_the_same_run_ends_at_its_own_time(load):
     newer = [warrior(100, "completed", end=101), warrior(102), warrior(200)]
     _, events = load({"older.json": older, "newer.json": newer})
     assert [event.outcome for event in events] == ["pending"] * 3 + ["completed", "open", "pending"]
+
+
+def test_an_export_that_taskwarrior_itself_wrote(load):
+    text = Path(__file__).with_name("taskwarrior-2.6.2.json").read_text("utf-8")
+    result, events = load({"tasks.json": text}, timezone="Europe/Berlin", until="2027-01-03")
+    # The open ones have a field of the user's own, are waiting, are started, and were reopened.
+    assert outcomes(events) == ["completed", "open", "open", "dropped", "open", "open", *["pending"] * 4]
+    assert result.skipped == {"template": 1, "closed as soon as added": 1}
+    assert [event.context["recurring"] for event in events] == [False] * 6 + [True] * 4
+    done = events[0]
+    assert (done.context["priority_level"], done.context["label_count"]) == ("high", 2)
+    assert (done.post_state["completion_time"], done.post_state["deferred"]) == (pytest.approx(55 / 24), True)

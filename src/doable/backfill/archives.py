@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
-from typing import IO, cast
+from typing import IO, Any, cast
 
 from doable.errors import InputError
 
@@ -21,6 +21,8 @@ HARMLESS_BYTES = 100_000_000
 """So little may come from an archive of any size."""
 HELD_BYTES = 100_000_000
 SMALL_BYTES = 1_000_000
+MAX_HEADER_BYTES = 65_536
+"""Of all the headers of one member of a tar."""
 
 DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError)
 
@@ -53,6 +55,11 @@ class Unpacking:
         file = self.stack.enter_context((self._held(size, open) if depth > 1 else open)())
         try:
             return list(self._zip(name, file) if name.lower().endswith(".zip") else self._tar(name, file))
+        except _LongHeader:
+            raise InputError(
+                f"{name} has a header of more than {MAX_HEADER_BYTES:,} bytes, the limit. "
+                "If you trust it, unpack it and give the folder."
+            ) from None
         except InputError:
             raise
         except (ValueError, NotImplementedError) as error:  # how the libraries meet some broken headers
@@ -73,9 +80,9 @@ class Unpacking:
     def _tar(self, name: str, file: IO[bytes]) -> Iterator[Member]:
         if not name.lower().endswith(".tar"):
             file = cast(IO[bytes], self.stack.enter_context(gzip.GzipFile(fileobj=file, mode="rb")))
-        archive = self.stack.enter_context(tarfile.TarFile(fileobj=file))
+        archive = self.stack.enter_context(_Tar(fileobj=file))
         for member in archive:
-            self._count(member.size)
+            self._count(member.size + member.offset_data - member.offset)
             if member.isfile():
                 open = cast(Opener, partial(archive.extractfile, member))
                 small = member.size <= SMALL_BYTES
@@ -102,6 +109,34 @@ class Unpacking:
         else:
             return
         raise PastLimit(f"{self.name} {excess}, the limit. If you trust it, unpack the part that you need.")
+
+
+class _LongHeader(Exception):
+    pass
+
+
+class _Rationed:
+    """A file from which only a header's worth can be read."""
+
+    def __init__(self, file: Any) -> None:
+        self.file, self.seek, self.tell, self.left = file, file.seek, file.tell, MAX_HEADER_BYTES
+
+    def read(self, size: int) -> Any:
+        if not 0 <= size <= self.left:
+            raise _LongHeader
+        self.left -= size
+        return self.file.read(size)
+
+
+class _Tar(tarfile.TarFile):
+    """The library reads long names, pax records and sparse maps whole, whatever size they claim."""
+
+    def next(self) -> tarfile.TarInfo | None:
+        whole, self.fileobj = self.fileobj, cast(Any, _Rationed(self.fileobj))
+        try:
+            return super().next()
+        finally:
+            self.fileobj = whole
 
 
 def _unzip(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:

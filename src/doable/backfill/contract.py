@@ -47,7 +47,7 @@ class Derived:
     events: list[Event]
     skipped: Counter[str]
     me: tuple[str, ...]
-    """Who the user turned out to be here. The run adds these to the config."""
+    """The names, given or inferred, under which the export shows the user. The config gains only these."""
     timezone: str | None
     """None if it was neither given nor needed."""
     warnings: list[str]
@@ -62,7 +62,7 @@ class Reader(Protocol):
     DOMAIN: str
 
     def recognises(self, export: Export) -> bool:
-        """From `export.head` and `export.path` alone: a folder may hold many thousands of files."""
+        """`export.head` and `export.path` must rule out other formats: a folder may hold many files."""
 
     def read(self, export: Export, settings: Settings) -> Iterator[Any]:
         """The domain's plain records, and any `Skipped` and `Notice`."""

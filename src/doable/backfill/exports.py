@@ -41,7 +41,7 @@ class Export:
         """The heads of a whole Maildir would fill the memory."""
         vars(self).pop("head", None)
 
-    def text(self) -> str:
+    def text(self, errors: str = "strict") -> str:
         if self.size > MAX_WHOLE_BYTES:
             raise InputError(
                 f"{self} is larger than {MAX_WHOLE_BYTES:,} bytes, the limit. Export it in parts."
@@ -49,9 +49,12 @@ class Export:
         try:
             with self.open() as file:
                 content = file.read()
-            return content.decode(encoding_of(content))
+            return content.decode(encoding_of(content), errors)
         except UnicodeDecodeError:
-            raise InputError(f"{self} is not UTF-8 text. Save it as UTF-8.") from None
+            raise self.not_utf8() from None
+
+    def not_utf8(self) -> InputError:
+        return InputError(f"{self} is not UTF-8 text. Save it as UTF-8.")
 
     def json_documents(self) -> Iterator[Any]:
         """One, or several back to back, as JSON Lines and shell loops write them."""

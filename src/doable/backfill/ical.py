@@ -24,6 +24,15 @@ _FOLD = re.compile(r"\n[ \t]")
 _DISPLAY_NAME = re.compile(r"\((?:UTC|GMT) ?(?:([+-])([01]?\d)[:.]([0-5]\d))?\) *(.*)")
 
 
+def is_calendar(export: Export) -> bool:
+    return re.match(r"(?i)\s*BEGIN:VCALENDAR", export.head) is not None
+
+
+def holds(export: Export, name: str) -> bool:
+    """Whether there is a VEVENT or VTODO anywhere in the file."""
+    return any(_blocks(export, name))
+
+
 def components(export: Export, name: str) -> "Iterator[Component | Skipped]":
     """Each VEVENT or VTODO. They are parsed apart, so that a malformed one costs no other."""
     defined = _defined_zones(export)

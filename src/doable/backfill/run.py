@@ -67,7 +67,8 @@ def backfill(
     """`assess` says what a domain's events can answer, which only the layers below this one know."""
     if not paths:
         raise InputError("There is nothing to read. Give the path of an export: a file, folder or archive.")
-    settings = _settings(workspace.config(), me, timezone, until, date_order)
+    config = workspace.config()
+    settings = _settings(config, me, timezone, until, date_order)
     survey = Survey(_readers(format, recipe), chosen=format is not None or recipe is not None)
     with ExitStack() as stack:
         for path in paths:
@@ -80,8 +81,9 @@ def backfill(
     if not done or (problems and not any(derived.events for _, derived in done)):
         raise InputError(" ".join(problems))
     events = [event for _, derived in done for event in derived.events]
+    confirmed = tuple(dict.fromkeys([*config.me, *(name for _, derived in done for name in derived.me)]))
     if not dry_run:
-        workspace.remember(me=settings.me, timezone=settings.timezone)
+        workspace.remember(me=confirmed, timezone=settings.timezone)
     merged = workspace.log_in(settings.timezone).merge(events, dry_run=dry_run)
 
     def outlook(domain: str) -> Outlook | None:
@@ -91,6 +93,12 @@ def backfill(
     domains = dict.fromkeys(name for each in done for name in _domains(*each))
     skipped = sum((batch.skipped + derived.skipped for batch, derived in done), Counter[str]())
     notes = [note for batch, derived in done for note in (*batch.notices, *derived.warnings)]
+    notes += [
+        f"--me {name!r} matches nobody in what was loaded, so it is not remembered. Check its spelling. "
+        "If it is right, add it to `me` in config.yaml."
+        for name in settings.me
+        if name not in confirmed
+    ]
     return Backfilled(
         added=merged.added,
         updated=merged.updated,
@@ -99,7 +107,7 @@ def backfill(
         pending=sum(event.pending for event in events),
         domains=tuple(_found(domain, done, merged, outlook(domain)) for domain in domains),
         unrecognised=survey.unrecognised,
-        me=settings.me,
+        me=confirmed,
         timezone=settings.timezone,
         dry_run=dry_run,
         warnings=tuple(dict.fromkeys([*(f"Left out: {problem}" for problem in problems), *notes])),

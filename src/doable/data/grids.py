@@ -4,6 +4,7 @@ A *grid* holds the stripped cells of a text file or a sheet, indexed by line num
 NaN lies past the end of its line.
 """
 
+import csv
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,6 +17,9 @@ from doable.data.spelling import folded
 from doable.errors import InputError
 
 HEADER_ROWS = 100  # how far down a header is looked for
+
+# One long description would otherwise refuse its whole file, at 128 KiB. No reader has a limit of its own.
+csv.field_size_limit(2**31 - 1)
 
 _TOTAL = re.compile(
     r"(grand |sub-?)?totals?|sum|average|mean"

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
+from typing import Any
 
 from doable.data.events import UNKNOWN, Event, Key
 
@@ -94,18 +95,32 @@ def combined(old: Event, new: Event) -> Event:
 
 
 def _with_additions(old: Event, new: Event) -> Event:
-    """Keeps the outcomes that this export lacks, such as those that the user added to the event."""
-    added = {name: value for name, value in old.post_state.items() if name not in new.post_state}
-    if not added or (old.settled and old.outcome != new.outcome):  # they may belong to the old outcome
+    """Keeps the fields that this export lacks, such as those that the user added to the event."""
+
+    def lacking(section: str) -> dict[str, Any]:
+        return {
+            name: value for name, value in getattr(old, section).items() if name not in getattr(new, section)
+        }
+
+    # What showed the state at an earlier export, and is gone from this one, has been removed since.
+    added = {
+        section: {name: value for name, value in lacking(section).items() if name not in old.at_export}
+        for section in ("context", "pre_state")
+    }
+    if not old.settled or old.outcome == new.outcome:  # else they may belong to the old outcome
+        added["post_state"] = lacking("post_state")
+    names = {name for fields in added.values() for name in fields}
+    if not names:
         return new
     return new.model_copy(
         update={
-            "post_state": new.post_state | added,
+            **{section: getattr(new, section) | fields for section, fields in added.items()},
             "at_export": (
                 *new.at_export,
-                *(n for n in old.at_export if n in added and n not in new.at_export),
+                *(n for n in old.at_export if n in names and n not in new.at_export),
             ),
-            "stand_ins": new.stand_ins | {k: v for k, v in old.stand_ins.items() if k in added},
+            "stand_ins": {k: v for k, v in new.stand_ins.items() if k not in names}
+            | {k: v for k, v in old.stand_ins.items() if k in names},
         }
     )
 

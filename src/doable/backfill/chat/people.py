@@ -38,6 +38,13 @@ def find_me(exported: Exported, me: Collection[str]) -> tuple[set[Person], list[
     return found, notes
 
 
+def called(me: Collection[Person], given: Collection[str]) -> tuple[str, ...]:
+    """The user's ids, and those of the given names that the user goes by."""
+    people = set(me) - {ME}
+    names = {name.lower() for person in people for name in _names(person)}.intersection(given)
+    return tuple(sorted(names | {person.id.lower() for person in people}))
+
+
 def _named(people: Collection[Person], me: Collection[str], platform: str) -> list[Person]:
     ids = {person.id for person in people if person.id.lower() in me}
     if not ids:

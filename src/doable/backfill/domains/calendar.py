@@ -21,6 +21,10 @@ HORIZON = timedelta(weeks=4)  # how far beyond the export a series is followed
 # Guests are added and removed, and a deleted meeting leaves no trace in its neighbours' day.
 AT_EXPORT = ("attendee_count", "conflict_degree", "buffer_minutes", "meetings_before")
 STAND_INS = {"attendance_rate": "accepted invitations"}
+# A fit carries what other meetings show about moves over to the one-offs that cannot show theirs.
+UNSEEN_MOVES = dict.fromkeys(
+    ("rescheduled", "slipped"), "the moves of other meetings (mostly recurring ones)"
+)
 
 
 def derive(records: Callable[[], Iterator[Calendar | Entry]], settings: Settings) -> Derived:
@@ -31,10 +35,9 @@ def derive(records: Callable[[], Iterator[Calendar | Entry]], settings: Settings
         return Derived([], Counter(), (), settings.timezone, [])
     me = _me(entries, settings.me)
     timezone, warnings = _zone(calendars, entries, settings.timezone)
-    if settings.me and me and set(me).isdisjoint(settings.me):
+    if me and set(me).isdisjoint(settings.me):
         warnings.append(
-            f"Took {me[0]}, whose calendar this is, for another address of yours. "
-            "If it is not, remove it from `me` in the config."
+            f"Took you to be {me[0]}, whose calendar this is. If that is wrong, correct `me` in config.yaml."
         )
     named = {address for entry in entries for address in (entry.owner, *entry.people) if address}
     if named and named.isdisjoint(me):
@@ -60,7 +63,8 @@ def derive(records: Callable[[], Iterator[Calendar | Entry]], settings: Settings
     meetings = [_as_first_seen(meeting, watched.get(meeting.id)) for meeting in meetings]
     agenda = Agenda(meetings, zone)
     events = [_event(meeting, agenda, me, until, meeting.id in watched) for meeting in meetings]
-    return Derived(events, skipped, me, timezone, [*warnings, *_caveats(events, until, settings)])
+    confirmed = tuple(address for address in me if address in named)
+    return Derived(events, skipped, confirmed, timezone, [*warnings, *_caveats(events, until, settings)])
 
 
 def _me(entries: Sequence[Entry], given: Sequence[str]) -> tuple[str, ...]:
@@ -68,12 +72,19 @@ def _me(entries: Sequence[Entry], given: Sequence[str]) -> tuple[str, ...]:
     people = Counter(address for entry in entries for address in sorted(entry.people))
     if known := tuple(address for address in given if address in people or address in owners):
         return known
+    addresses = tuple(name for name in given if "@" in name)
+    if len(owners) == 1 and addresses:
+        (owner,) = owners
+        raise InputError(
+            f"The calendar is that of {owner}, and never names you ({', '.join(addresses)}). "
+            f"If that address is yours too, give --me {owner}. If not, export your own calendar."
+        )
     if len(owners) == 1 or not (owners or people):
         return tuple(owners)
     # Outlook often leaves the owner out. Only someone in most guest lists looks like an address that we lack.
     lists = [entry.people for entry in entries if entry.guests]
     regular = max(Counter(address for each in lists for address in each).values(), default=0) > len(lists) / 2
-    if not owners and not regular and (addresses := tuple(name for name in given if "@" in name)):
+    if not owners and not regular and addresses:
         return addresses
     likely = [address for address, _ in (owners or people).most_common(5)]
     raise InputError(
@@ -131,7 +142,8 @@ def _event(meeting: Meeting, agenda: Agenda, me: Collection[str], until: datetim
             "outcome": "cancelled" if meeting.cancelled else "moved" if state.get("rescheduled") else "kept",
             "post_state": state,
             "outcome_observed_at": meeting.end,
-            "stand_ins": {name: what for name, what in STAND_INS.items() if name in state},
+            "stand_ins": {name: what for name, what in STAND_INS.items() if name in state}
+            | {name: what for name, what in UNSEEN_MOVES.items() if name not in state},
         }
     return Event(
         id=meeting.id,

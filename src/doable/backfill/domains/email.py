@@ -57,7 +57,7 @@ def derive(records: Callable[[], Iterator[Message | Skipped]], settings: Setting
         _with_logged(event, logged.get(mail.id), reaches_back=bool(earlier))
         for mail, event in _events(mails, box, parents, outcomes, History(earlier, start=mails[0].time))
     ]
-    return Derived(events, box.skipped, box.me, timezone, warnings)
+    return Derived(events, box.skipped, box.confirmed(settings.me), timezone, warnings)
 
 
 def _usable(mails: Sequence[Mail], box: Mailbox, until: datetime) -> Iterator[Mail]:

@@ -4,17 +4,18 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from math import ceil
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from doable.backfill.chat.people import find_me, find_zone
+from doable.backfill.chat.matching import end_of, identify, on_this_clock
+from doable.backfill.chat.people import called, find_me, find_zone
 from doable.backfill.chat.record import ME, Chat, Message
 from doable.backfill.chat.renaming import as_logged
 from doable.backfill.chat.timeline import Timeline, minute, timelines
 from doable.backfill.chat.turns import BURST_GAP, Turn, turns_of
 from doable.backfill.contract import Derived, Settings
 from doable.data.events import PENDING, UNKNOWN, Event
-from doable.data.log import event_id
 from doable.errors import InputError
 
 FIRST_YEAR = 2000
@@ -43,18 +44,17 @@ def derive(records: Callable[[], Iterator[Message]], settings: Settings) -> Deri
         if event.backfilled:
             logged[event.context.get("platform"), event.context.get("contact")].append(event)
     chats = list(as_logged(chats, logged))
-    seen = Counter[str]()
     events = [
         event
         for chat in chats
         for event in _events(
-            chat, logged[chat.platform, chat.contact], settings.reply_window, chat.platform in two_sided, seen
+            chat, logged[chat.platform, chat.contact], settings.reply_window, zone, chat.platform in two_sided
         )
     ]
     if not events:
         remedy = "Give a later --until." if until else "Export chats in which you wrote."
         raise InputError(f"The chat export holds no message of yours. {remedy}")
-    names = tuple(sorted({person.id.lower() for person in me - {ME}}))
+    names = called(me, settings.me)
     return Derived(events, +skipped, names, timezone, [*notes, *zone_notes, *_warnings(chats, events, until)])
 
 
@@ -71,47 +71,41 @@ def _by_chat(messages: Iterator[Message], skipped: Counter[str]) -> dict[Chat, l
 
 
 def _events(
-    chat: Timeline, logged: Sequence[Event], window: timedelta, two_sided: bool, seen: Counter[str]
+    chat: Timeline, logged: Sequence[Event], window: timedelta, zone: ZoneInfo, two_sided: bool
 ) -> Iterator[Event]:
     times = [message.time for message in chat.messages]
+    turns = turns_of(chat.messages, window)
+    logged = on_this_clock(chat, logged, zone)
+    identities = identify(chat, [turn for turn in turns if turn.mine], logged)
     earlier = [event for event in logged if event.time < times[0]]
-    # If the log reaches further back than this export, it knew better how things stood.
-    settled = {event.id: event for event in logged} if earlier else {}
+    reach = max(map(end_of, earlier), default=None)
     unanswered = 0
-    for turn in turns_of(chat.messages, window):
+    for turn in turns:
         if not turn.mine:
             unanswered = 0
             continue
-        id = _id(chat, turn.first, seen)
-        if id in settled:
-            action, pre_state = settled[id].action, settled[id].pre_state
-        elif earlier and not turn.position and times[0] - earlier[-1].time <= BURST_GAP:
+        old = identities[turn]
+        is_logged = isinstance(old, Event) and minute(old.time) >= minute(turn.first.time)
+        if reach and not is_logged and turn.first.time <= (reach if turn.position else reach + BURST_GAP):
             continue  # the export begins in the middle of a burst that the log holds
+        if earlier and isinstance(old, Event):  # the log reaches further back, and knew how things stood
+            action, pre_state = old.action, old.pre_state
         else:
             action = _action(turn, unanswered, known=bool(earlier or turn.position))
             pre_state = _pre_state(turn, unanswered, times)
         end = chat.ends[min(bisect_left(chat.ends, turn.end), len(chat.ends) - 1)]
         yield Event(
-            id=id,
+            id=old.id if isinstance(old, Event) else old,
             action=action,
             domain="messaging",
             time=turn.first.time,
-            context=_context(chat, turn),
+            context=_context(chat, turn, zone),
             pre_state=pre_state,
             backfilled=True,
             at_export=("message_length", "asks_question") if turn.content.edited else (),
             **(_outcome(turn, window, end) if two_sided else {"outcome": UNKNOWN}),
         )
         unanswered += 1
-
-
-def _id(chat: Timeline, message: Message, seen: Counter[str]) -> str:
-    """From what every export of the message shows. WhatsApp's text has neither ids nor, often, seconds.
-    A lone Slack file does not name its channel, but its ids are times to the microsecond."""
-    place = "" if chat.platform == "slack" else chat.key
-    key = f"{chat.platform}:{place}:{minute(message.time) if chat.platform == 'whatsapp' else message.id}"
-    seen[key] += 1
-    return event_id(f"{key}#{seen[key]}")
 
 
 def _action(turn: Turn, unanswered: int, *, known: bool) -> str:
@@ -122,13 +116,16 @@ def _action(turn: Turn, unanswered: int, *, known: bool) -> str:
     return "send_followup" if unanswered else "send_message"
 
 
-def _context(chat: Timeline, turn: Turn) -> Fields:
+def _context(chat: Timeline, turn: Turn, zone: ZoneInfo) -> Fields:
     context: Fields = {
         "contact": chat.contact,
         "platform": chat.platform,
         "group_chat": turn.first.in_group,
         "has_media": turn.content.media,
+        "burst_seconds": ceil((turn.end - turn.first.time).total_seconds()),
     }
+    if chat.platform == "whatsapp":
+        context["timezone"] = zone.key
     if turn.content.words is not None:
         context |= {"message_length": turn.content.words, "asks_question": turn.content.question}
     return context

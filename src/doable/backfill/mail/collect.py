@@ -28,6 +28,12 @@ class Mailbox:
             if mail.sender in self.me and mail.kind is Kind.HUMAN and mail.folder is not Folder.SPAM
         ]
 
+    def confirmed(self, given: Iterable[str]) -> tuple[str, ...]:
+        """Of my addresses and the given spellings of them, those that are party to a mail."""
+        parties = {address for mail in self.mails.values() for address in _parties(mail)}
+        names = dict.fromkeys((*given, *self.me))
+        return tuple(name for name in names if not parties.isdisjoint(addresses(name)))
+
 
 def collect(records: Callable[[], Iterator[Message | Skipped]], me: tuple[str, ...]) -> Mailbox:
     me = tuple(dict.fromkeys(address for name in me for address in addresses(name)))
@@ -88,8 +94,11 @@ def _originality(mail: Mail) -> tuple[bool, bool, bool]:
 
 def _candidates(box: Mailbox) -> list[str]:
     """The owner is party to nearly every mail."""
-    parties = ((mail.delivered_to, mail.sender, *mail.to) for mail in box.mails.values())
-    return _by_frequency(address for party in parties for address in party if address)
+    return _by_frequency(address for mail in box.mails.values() for address in _parties(mail) if address)
+
+
+def _parties(mail: Mail) -> tuple[str | None, ...]:
+    return mail.delivered_to, mail.sender, *mail.to, *mail.copied
 
 
 def _by_frequency(names: Iterable[str]) -> list[str]:

@@ -3,11 +3,11 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from doable.backfill.ical import FAULTS
-from doable.backfill.meetings.record import Entry
+from doable.backfill.meetings.record import ALL_DAY, Entry
 from doable.backfill.meetings.recurrence import slots
 from doable.data.log import event_id
 from doable.errors import InputError
@@ -57,6 +57,9 @@ def meetings_in(
 
     meetings: list[Meeting] = []
     for versions in newest.values():
+        if all(entry.all_day for entry in versions.values()):
+            skipped[ALL_DAY.reason] += len(versions)
+            continue
         master = versions.pop(None, None)
         try:
             meetings += list(_expand(master, list(versions.values()), zone, horizon))
@@ -98,14 +101,20 @@ def _expand(
                 dropped.add(in_utc(slot, zone))
 
     untouched = {
-        slot: e for slot, e in sorted(own.items()) if in_utc(e.start, zone) == slot and not e.cancelled
+        slot: e
+        for slot, e in sorted(own.items())
+        if in_utc(e.start, zone) == slot and not (e.cancelled or e.all_day)
     }
     # Without the series' own entry, the last occurrence that went as planned shows the plan.
     usual = None
     for slot, entry in sorted(own.items()):
         usual = untouched.get(slot, usual)
-        bare = entry.cancelled and entry.length is None
-        plan = master or usual or (next(iter(untouched.values()), entry) if bare else entry)
+        bare = entry.all_day or (entry.cancelled and entry.length is None)
+        plan = (
+            master
+            or usual
+            or (next(iter(untouched.values()), replace(entry, length=None)) if bare else entry)
+        )
         # Some programs drop the slot of an occurrence that they move.
         cancelled = (
             entry.cancelled or (slot in dropped and slot in untouched) or bool(master and master.cancelled)

@@ -67,6 +67,11 @@ class Entry:
             raise ValueError("the year is absurd")
 
     @property
+    def all_day(self) -> bool:
+        """Or longer. Such an entry is no meeting, though an occurrence of one may have become it."""
+        return self.length is not None and self.length >= DAY
+
+    @property
     def people(self) -> set[str]:
         return {guest.address for guest in self.guests} | ({self.organiser} if self.organiser else set())
 

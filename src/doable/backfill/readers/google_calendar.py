@@ -79,10 +79,13 @@ def _entry(event: Json, uids: Mapping[str, str]) -> Entry | Skipped:
         return Skipped("not a meeting")
     begins = event.get("start") or event.get("originalStartTime") or {}
     start, end, slot = map(_time, (begins, event.get("end"), event.get("originalStartTime")))
+    if start is None and slot and begins.get("date"):
+        start = datetime.fromisoformat(begins["date"]).replace(tzinfo=slot.tzinfo)
+        end = start + DAY
     if start is None:
         return ALL_DAY if begins.get("date") else NO_START
     length = end - start if end and end >= start else None
-    if (length or timedelta()) >= DAY:
+    if (length or timedelta()) >= DAY and not slot:
         return ALL_DAY
     recurrence = None
     if (lines := event.get("recurrence")) and not slot:

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import TYPE_CHECKING
 
 from doable.backfill.contract import Settings, Skipped
 from doable.backfill.exports import Export
-from doable.backfill.ical import FAULTS, MALFORMED, components, moment, values, zone_named
+from doable.backfill.ical import FAULTS, MALFORMED, components, holds, is_calendar, moment, values, zone_named
 from doable.backfill.meetings.record import ALL_DAY, DAY, NO_START, Calendar, Entry, Guest, credible, person
 from doable.backfill.meetings.recurrence import recurrence_of
 from doable.errors import InputError
@@ -17,18 +17,13 @@ if TYPE_CHECKING:
 
 DOMAIN = "calendar"
 
-BEGINNING = re.compile(r"\s*BEGIN:VCALENDAR", re.IGNORECASE)
-
 
 def recognises(export: Export) -> bool:
-    if not BEGINNING.match(export.head):
-        return False
-    head = export.head.upper()
-    return "BEGIN:VEVENT" in head or "BEGIN:VTODO" not in head
+    return is_calendar(export) and (holds(export, "VEVENT") or not holds(export, "VTODO"))
 
 
 def read(export: Export, settings: Settings) -> Iterator[Calendar | Entry | Skipped]:
-    if not BEGINNING.match(export.head):
+    if not is_calendar(export):
         raise InputError(
             f"{export} is not a calendar: it does not start with BEGIN:VCALENDAR. Check the path."
         )
@@ -50,14 +45,18 @@ def _header(export: Export, name: str) -> str:
 
 
 def _entry(event: "Component", owner: str | None) -> Entry | Skipped:
+    length: timedelta | None
     slot = moment(event, "RECURRENCE-ID", None)
     start = moment(event, "DTSTART", None) or slot
     if start is None:
         return NO_START
     if not isinstance(start, datetime) or _text(event, "X-MICROSOFT-CDO-ALLDAYEVENT").upper() == "TRUE":
-        return ALL_DAY
-    length = _length(event, start)
-    if length and length >= DAY:
+        if not isinstance(slot, datetime):
+            return ALL_DAY
+        start, length = datetime.combine(start, time(), slot.tzinfo), DAY
+    else:
+        length = _length(event, start)
+    if length and length >= DAY and not slot:
         return ALL_DAY
     sequence = _text(event, "SEQUENCE")
     return Entry(

@@ -28,9 +28,7 @@ _NO_CREATED = Notice(
 
 
 def recognises(export: Export) -> bool:
-    return bool(
-        re.match(r"(?i)\s*BEGIN:VCALENDAR", export.head) and re.search(r"(?im)^BEGIN:VTODO", export.head)
-    )
+    return ical.is_calendar(export) and ical.holds(export, "VTODO")
 
 
 def read(export: Export, settings: Settings) -> Iterator[Task | Skipped | Notice]:

@@ -12,8 +12,10 @@ from doable.errors import InputError
 
 DOMAIN = "messaging"
 
+FEW_LINES, FEW_SHARE = 3, 0.01
 LRM = "\u200e"  # iOS puts this mark before whatever the app wrote itself
 _INVISIBLE = re.compile("[\u200f\ufeff\u202a-\u202e\u2066-\u2069]")
+_UNDECODED = re.compile(r"[\udc80-\udcff].*")
 _SPACES = re.compile("[\u202f\u00a0\u2009]")
 _STAMP = (
     rf"(?P<date>{DATE})\.?[,،]? (?:klo |kl\.? |à |às |um )?(?:(?P<before>{MARKER}) ?)?"
@@ -56,7 +58,10 @@ def recognises(export: Export) -> bool:
 
 
 def read(export: Export, settings: Settings) -> Iterator[Message | Skipped]:
-    text = _plain(export.text())
+    text = _plain(export.text(errors="surrogateescape"))
+    damaged = len(_UNDECODED.findall(text))
+    if damaged > max(FEW_LINES, FEW_SHARE * text.count("\n")):  # that is no damage, but another encoding
+        raise export.not_utf8()
     layout = _layout(text)
     if layout is None:
         raise InputError(f"{export} is not a WhatsApp chat: it does not start with a date. Check the path.")
@@ -71,6 +76,8 @@ def read(export: Export, settings: Settings) -> Iterator[Message | Skipped]:
         content = author and _content(entry[author.end() :].strip(), marked=bool(header["marked"]))
         if day is None or clock is None:
             yield Skipped("impossible date")
+        elif damaged and _UNDECODED.search(entry):
+            yield Skipped("not UTF-8")
         elif not name or not content or len(_QUOTE.findall(name)) % 2:  # the colon was in a quoted title
             yield Skipped("system message")
         else:

@@ -21,11 +21,21 @@ def recognises(recipe: Recipe, export: Export) -> bool:
         return False
     if not recipe.recognise:
         return export.path.suffix.lower() in SUFFIXES
+    if _is_empty_page(recipe, export):
+        return True
     # Folding every name of every file would be slow, and most files fail this sooner.
     if not any(folded(name).split(" ")[0] in export.head.casefold() for name in recipe.recognise[0]):
         return False
     names = names_at_top(export)
     return all(names.intersection(map(folded, choices)) for choices in recipe.recognise)
+
+
+def _is_empty_page(recipe: Recipe, export: Export) -> bool:
+    """It has no record to be known by, but only the recipe's two keys."""
+    if not recipe.next_page or recipe.next_page not in export.head or not is_json(export):
+        return False
+    others = names_at_top(export) - {folded(recipe.next_page)}
+    return bool(others) and others <= set(map(folded, recipe.records))
 
 
 @dataclass(frozen=True)

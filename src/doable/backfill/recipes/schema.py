@@ -25,6 +25,7 @@ class Value(Document):
     where: str | None = None
     cases: dict[str, Names] = Field(default_factory=dict)
     otherwise: str | None = None
+    unlisted: dict[str, str] = Field(default_factory=dict)
     default: str | None = None
     kind: Kind | None = Field(default=None, alias="as")
 
@@ -39,6 +40,8 @@ class Value(Document):
             raise ValueError("give either `from`, a field of the record, or `value`, a constant.")
         if self.otherwise is not None and not self.cases:
             raise ValueError("`otherwise` needs `cases`. For a field that is empty, use `default`.")
+        if self.unlisted and not (self.cases and set(self.unlisted) <= set(self.sources)):
+            raise ValueError("`unlisted` needs `cases`, and may name only the fields in `from`.")
         return self
 
 
@@ -78,6 +81,7 @@ class TaskMap(Document):
     created: Value
     closed: Value
     status: Value | None = None
+    done: Value | None = None
     modified: Value | None = None
     due: Value | None = None
     priority: Value | None = None
@@ -92,8 +96,15 @@ class TaskMap(Document):
     @model_validator(mode="after")
     def _known_words(self) -> Self:
         for name, words in WORDS.items():
-            value = getattr(self, name)
-            for word in (*value.cases, value.otherwise, value.default, value.constant) if value else ():
+            if not (value := getattr(self, name)):
+                continue
+            for word in (
+                *value.cases,
+                *value.unlisted.values(),
+                value.otherwise,
+                value.default,
+                value.constant,
+            ):
                 if word is not None and word not in words:
                     raise ValueError(f"{word!r} is not a {name}. {did_you_mean(word, words)}")
         return self

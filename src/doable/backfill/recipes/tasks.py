@@ -17,6 +17,7 @@ KINDS: dict[str, Kind] = {
     "modified": "time",
     "due": "time",
     "status": "text",
+    "done": "truth",
     "priority": "text",
     "project": "text",
     "characters": "length",
@@ -54,7 +55,8 @@ def _task(row: dict[str, Any], tracker: Tracker, timezone: str | None) -> Task |
     for name, words in WORDS.items():
         if name in row and row[name] not in words:
             return Skipped(f"unknown {name}")
-    if row.get("status", "other") == "other" and "closed" not in row:
+    done = row.pop("done", False) or "closed" in row
+    if row.get("status", "other") == "other" and not done:
         row["status"] = "open"
     elif row.get("status") == "closed":
         row["status"] = "other"

@@ -58,8 +58,7 @@ def _picked(value: Value, kind: Kind | None, record: Record) -> Any:
     """The value, in which numbers and times may still be text."""
     values = _gathered(value, record)
     if values and value.cases:
-        case = next((case for case, words in value.cases.items() if is_among(values, words)), value.otherwise)
-        if case is None:
+        if (case := _case(value, values, record)) is None:
             return _UNREADABLE
         values = [case]
     if kind in ("number", "truth", "time"):
@@ -71,11 +70,23 @@ def _picked(value: Value, kind: Kind | None, record: Record) -> Any:
     return _single(values[0], kind) if values else None
 
 
+def _case(value: Value, values: Sequence[Any], record: Record) -> str | None:
+    for source, case in value.unlisted.items():
+        own = _filled(found(record, source))
+        if own and not any(is_among(own, words) for words in value.cases.values()):
+            return case
+    return next((case for case, words in value.cases.items() if is_among(values, words)), value.otherwise)
+
+
 def _gathered(value: Value, record: Record) -> list[Any]:
     values = [each for source in value.sources for each in found(record, source)] or [value.constant]
     if value.where:
         flags = found(record, value.where)
         values = [each for each, flag in zip(values, flags, strict=False) if truth(_text(flag))]
+    return _filled(values)
+
+
+def _filled(values: Sequence[Any]) -> list[Any]:
     return [each for each in values if each is not None and each != ""]
 
 
