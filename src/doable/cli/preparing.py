@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from doable.cli.interrupts import stopping_at_once
 from doable.cli.options import Data, Domain, Level
 from doable.cli.shell import command
 
@@ -19,19 +20,28 @@ def demo(
     mails: Annotated[int, Option(min=200, help="How many mails were sent.")] = 2000,
     seed: int = 0,
 ) -> "Result":
-    """Run the whole path on a simulated mailbox, in a scratch workspace."""
+    """Run the whole path on a simulated mailbox, in a scratch workspace.
+
+    Example: doable demo --mails 1000
+    """
     return bench.demo(mails=mails, seed=seed)
 
 
 @command
 def init(bench: "Workbench") -> "Result":
-    """Make the workspace. What it already holds stays."""
+    """Make the workspace. What it already holds stays.
+
+    Example: doable init --workspace memory/causal
+    """
     return bench.init()
 
 
 @command
 def status(bench: "Workbench") -> "Result":
-    """Show each domain's data and fit, and the next useful command."""
+    """Show each domain's data and fit, and the next useful command.
+
+    Example: doable status
+    """
     return bench.status()
 
 
@@ -99,7 +109,8 @@ def fit(
 
     Example: doable fit sales --data sales.csv
     """
-    return bench.fit(domain, data, draws=draws, seed=seed, workers=workers)
+    with stopping_at_once():
+        return bench.fit(domain, data, draws=draws, seed=seed, workers=workers)
 
 
 @command

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from doable.data.versions import check_version
 from doable.documents import Document
@@ -20,6 +20,15 @@ class Thresholds(Document):
     max_uncertainty: float = Field(default=0.3, ge=0)
     min_expected_utility: float = 0.1
     max_expected_harm: float = Field(default=0.1, ge=0)
+
+
+class Source(Document):
+    """Exports that are read together, and how."""
+
+    paths: tuple[str, ...] = Field(min_length=1)
+    format: str | None = None
+    recipe: str | None = None
+    date_order: str | None = None
 
 
 class Config(Document):
@@ -36,6 +45,9 @@ class Config(Document):
     timezone: str | None = None
     reply_window_days: float = Field(default=7, gt=0, le=365)
     llm_model: str = Field(default="claude-opus-5-6", min_length=1)
+    sources: tuple[Source, ...] = ()
+    tables: dict[str, str] = Field(default_factory=dict)
+    """For each domain that is not fitted on the log, its file."""
 
     def protects(self, action: str) -> bool:
         """Whether the action needs a person's approval, however its case and separators are spelt."""
@@ -78,6 +90,11 @@ class Config(Document):
     @classmethod
     def _lower_case(cls, me: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name.strip().lower() for name in me if name.strip()))
+
+    @field_validator("sources", "tables", mode="before")
+    @classmethod
+    def _emptied_by_hand(cls, value: Any, about: ValidationInfo) -> Any:
+        return value if value not in UNSET else {} if about.field_name == "tables" else ()
 
     @field_validator("timezone", mode="before")
     @classmethod

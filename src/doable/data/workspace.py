@@ -1,20 +1,23 @@
 """The folder that holds one person's config, log, graphs and estimates."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources import files
+from itertools import filterfalse
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
+import yaml
 from filelock import FileLock
 
-from doable.data.config import Config
-from doable.data.files import replace_text, write_new
+from doable.data.config import Config, Source
+from doable.data.files import replace_text, write_new, writing
 from doable.data.journal import Journal
 from doable.data.log import ActionLog
 from doable.data.yaml_edit import with_key
+from doable.documents import MAX_BYTES
 from doable.errors import InputError, did_you_mean
 
 DEFAULT_ROOT = "memory/causal"
@@ -36,6 +39,7 @@ protected_actions: [delete_email, cancel_meeting, send_to_new_contact, financial
 reply_window_days: 7
 
 # `doable backfill` adds `me` (your addresses and names) and `timezone` (such as Europe/Berlin) below.
+# `backfill` and `fit --data` add what they read to `sources` and `tables`, for `doable refit`.
 """
 
 
@@ -80,27 +84,57 @@ class Workspace:
 
     def remember(self, *, me: Sequence[str] | None = None, timezone: str | None = None) -> None:
         """Set the given keys in config.yaml, all at once or not at all."""
+        wanted = Config.parse({"me": me, "timezone": timezone}, f"Cannot update {self.config_path}")
+        self._update(
+            lambda current: {
+                "me": current.me if me is None else wanted.me,
+                "timezone": wanted.timezone or current.timezone,
+            }
+        )
+
+    def register_source(self, source: Source) -> None:
+        """It takes the place of each source whose remaining files it includes."""
+
+        def is_replaced(old: Source) -> bool:
+            remaining = {path for path in map(self.place, old.paths) if path.exists()}
+            return bool(remaining) and remaining <= set(map(self.place, source.paths))
+
+        def sources(old: tuple[Source, ...]) -> tuple[Source, ...]:
+            return old if source in old else (*filterfalse(is_replaced, old), source)
+
+        self._update(lambda current: {"sources": sources(current.sources)})
+
+    def register_table(self, domain: str, table: str | None) -> None:
+        """Without a table, the domain has none."""
+
+        def tables(old: dict[str, str]) -> dict[str, str]:
+            if table and domain in old and self.place(old[domain]) == Path(table):
+                return old
+            return {name: path for name, path in (old | {domain: table}).items() if path}
+
+        self._update(lambda current: {"tables": tables(current.tables)})
+
+    def place(self, path: Path | str) -> Path:
+        """Where a path in the config points. A relative one starts from the workspace."""
+        return self.root.absolute() / Path(path).expanduser()
+
+    def _update(self, settings: Callable[[Config], dict[str, Any]]) -> None:
         path = self.require().config_path
-        wanted = Config.parse({"me": me, "timezone": timezone}, f"Cannot update {path}")
         try:
-            with FileLock(f"{path}.lock"):
+            with writing(path), FileLock(f"{path}.lock"):
                 current = self.config()
-                changes: dict[str, str | list[str]] = {}
-                if me is not None and wanted.me != current.me:
-                    changes["me"] = list(wanted.me)
-                if wanted.timezone and wanted.timezone != current.timezone:
-                    changes["timezone"] = wanted.timezone
-                if changes:
-                    text = path.read_text(encoding="utf-8-sig")
-                    for key, value in changes.items():
+                wanted = current.model_copy(update=settings(current))
+                if wanted == current:
+                    return
+                text = path.read_text(encoding="utf-8-sig")
+                for key, value in wanted.model_dump(mode="json", exclude_none=True).items():
+                    if getattr(wanted, key) != getattr(current, key):
                         text = with_key(text, key, value)
-                    replace_text(path.resolve(), text)
+                if len(text.encode()) > MAX_BYTES or not _says(text, wanted):
+                    raise InputError(f"Cannot update {path}: it is too long or too intricate. Simplify it.")
+                replace_text(path.resolve(), text)
         except UnicodeDecodeError:
             raise InputError(f"Cannot update {path}: it is not UTF-8. Save it as UTF-8.") from None
-        except OSError as error:
-            raise InputError(
-                f"Cannot update {path}: {error.strerror}. Check space and permissions."
-            ) from None
 
     @property
     def config_path(self) -> Path:
@@ -139,3 +173,11 @@ class Workspace:
         if domain in ("", "..") or Path(domain).name != domain:
             raise InputError(f"{domain!r} is not a domain. Give a graph's name, such as 'email', not a path.")
         return self.root / "estimates" / domain
+
+
+def _says(text: str, config: Config) -> bool:
+    """An edit must not change any other setting, as it could where YAML anchors tie them together."""
+    try:
+        return Config.model_validate(yaml.load(text, yaml.BaseLoader)) == config
+    except (yaml.YAMLError, ValueError):
+        return False

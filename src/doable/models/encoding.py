@@ -6,8 +6,6 @@ import numpy as np
 import pandas as pd
 
 from doable.arrays import Array
-from doable.data import cells
-from doable.data.columns import column
 from doable.data.events import MARKS
 from doable.errors import InputError, did_you_mean
 from doable.graph.reduce import without
@@ -16,8 +14,13 @@ from doable.models.dataset import UNLABELLED, Dataset, Values
 from doable.models.families import family_of
 from doable.models.families.base import Family
 from doable.models.families.levelled import Levelled
+from doable.models.reading import Reading
 
 MAX_GROUPS = 200_000
+
+
+class TooLittle(InputError):
+    """The rows are too few or too alike to fit."""
 
 
 def sources(graph: Graph) -> list[str]:
@@ -41,9 +44,8 @@ def encode(graph: Graph, table: pd.DataFrame, timezone: str, *, is_log: bool = F
         if node.is_hidden:
             continue
         kind = None if node.is_group else _checked_type(name, node)
-        found = column(table, node.source or name, timezone)
-        held = None if found is None else _cells(found, labelled=kind is None or "levels" in kind.keys)
-        exists = values[node.when] != 0 if node.when in values else np.ones(len(table), dtype=bool)
+        reading = Reading(name, node, table, timezone, values)
+        held, exists = reading.cells, reading.exists
         if held is None or pd.isna(held[exists]).all():
             if not (node.optional or is_log or not exists.any()):
                 raise _no_column(name, node, table, empty=held is not None)
@@ -56,10 +58,8 @@ def encode(graph: Graph, table: pd.DataFrame, timezone: str, *, is_log: bool = F
             sure = exists & ~np.isnan(values[node.when]) if node.when in values else exists
             seen = held[(sure if pd.notna(held[sure]).any() else exists) & pd.notna(held)]
             families[name] = kind.learn(name, node, seen)
-            values[name] = np.zeros(len(table))
-            values[name][exists] = families[name].encode(held[exists])
-            if node.censored:
-                censored[name] = _censoring(name, node.censored, table, timezone, values[name]) * exists
+            values[name], flags = reading.encoded(families[name])
+            censored |= flags
             notes += _ignored(name, node, held[~exists])
     constants = {
         name: only for name in values if (only := _constant(graph, name, values, families)) is not None
@@ -70,7 +70,7 @@ def encode(graph: Graph, table: pd.DataFrame, timezone: str, *, is_log: bool = F
         else None
     )
     if reduced is None or all(name in constants for name in families):
-        raise InputError(
+        raise TooLittle(
             f"Nothing varies in the data (rows: {len(table):,}), so no effect is "
             "testable. Add more varied data."
         )
@@ -102,26 +102,15 @@ def recode(data: Dataset, table: pd.DataFrame, timezone: str) -> tuple[Values, V
     censored: Values = {}
     for name in data.values:
         node = data.declared.nodes[name]
-        found = column(table, node.source or name, timezone)
+        reading = Reading(name, node, table, timezone, values)
         if name in data.groups:
-            labels[name] = (
-                pd.Series(None if found is None else cells.labels(found), table.index, object)
-                .fillna(UNLABELLED)
-                .to_numpy()
-            )
+            labels[name] = pd.Series(reading.cells, table.index, object).fillna(UNLABELLED).to_numpy()
             for outer in (outer for outer in node.parents if outer in labels):
                 in_full = labels[outer] + "/" + labels[name]
                 labels[name] = np.where(pd.Series(in_full).isin(data.groups[name]), in_full, labels[name])
-            continue
-        family, exists = (
-            data.families[name],
-            values[node.when] != 0 if node.when in values else np.ones(len(table), dtype=bool),
-        )
-        values[name] = np.where(exists, np.nan, 0)
-        if found is not None:
-            values[name][exists] = family.encode(_cells(found, labelled="levels" in family.keys)[exists])
-            if node.censored:
-                censored[name] = _censoring(name, node.censored, table, timezone, values[name]) * exists
+        else:
+            values[name], flags = reading.encoded(data.families[name])
+            censored |= flags
     return labels, values, censored
 
 
@@ -138,10 +127,6 @@ def _checked_type(name: str, node: Node) -> type[Family]:
 def _mark(source: str, table: pd.DataFrame) -> str | None:
     marks: dict[str, str] = table.attrs.get(MARKS, {})
     return marks.get(source) or marks.get(source.rpartition(".")[0])
-
-
-def _cells(found: pd.Series, *, labelled: bool) -> Array:
-    return cells.labels(found) if labelled else cells.numbers(found)
 
 
 def _no_column(name: str, node: Node, table: pd.DataFrame, *, empty: bool) -> InputError:
@@ -169,26 +154,6 @@ def _group(
             f"{name!r} has {len(distinct):,} groups, and the limit is {MAX_GROUPS:,}. Use a coarser grouping."
         )
     return tuple(distinct), codes.astype(float)
-
-
-def _censoring(name: str, source: str, table: pd.DataFrame, timezone: str, durations: Array) -> Array:
-    found = column(table, source, timezone)
-    if found is None:
-        hint = did_you_mean(source, map(str, table.columns))
-        raise InputError(
-            f"Node {name!r} is censored by the column {source!r}, which is not in the table. {hint}"
-        )
-    flags = cells.truths(found)
-    if flags is None:
-        raise InputError(
-            f"The column {source!r} must say yes or no: whether {name!r} was still running when last seen."
-        )
-    if (np.isnan(flags) & (durations > 0)).any():
-        raise InputError(
-            f"The column {source!r} is blank in rows where {name!r} has a value. Fill in yes or no."
-        )
-    durations[(flags == 1) & (durations == 0)] = np.nan  # "at least 0" says nothing
-    return np.asarray((flags == 1) & (durations > 0), dtype=float)
 
 
 def _ignored(name: str, node: Node, elsewhere: Array) -> Iterator[str]:

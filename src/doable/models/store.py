@@ -4,6 +4,7 @@ Writing goes through xarray. Reading maps the file's arrays into memory, so a qu
 needs.
 """
 
+import hashlib
 import json
 from dataclasses import fields, is_dataclass
 from pathlib import Path
@@ -17,7 +18,7 @@ from doable.errors import InputError
 from doable.graph.schema import Graph, Prior
 from doable.models.dataset import Dataset
 from doable.models.families import families
-from doable.models.fit import Fit
+from doable.models.fit import Fit, Lineage
 from doable.models.health import Health
 from doable.models.mechanism import Mechanism
 from doable.models.terms.base import Basis, Term
@@ -50,9 +51,8 @@ def save(fit: Fit, path: Path) -> None:
     import xarray as xr
 
     arrays: list[Array] = []
-    description = _pack(
-        {"data": fit.data, "mechanisms": fit.mechanisms, "health": fit.health, "count": fit.count}, arrays
-    )
+    parts = {field.name: getattr(fit, field.name) for field in fields(fit) if field.name != "draws"}
+    description = _pack(parts, arrays)
     tree = posterior_tree(fit)
     tree["model"] = xr.Dataset(
         {
@@ -96,6 +96,15 @@ def load(path: Path) -> Fit:
     return Fit(draws=draws, **parts)
 
 
+def digest(value: Any) -> str:
+    """A hash of anything that a fit may hold."""
+    arrays: list[Array] = []
+    hashed = hashlib.sha256(json.dumps(_pack(value, arrays)).encode())
+    for array in arrays:
+        hashed.update(np.ascontiguousarray(array, dtype=float).data)
+    return hashed.hexdigest()
+
+
 def _pack(value: Any, arrays: list[Array]) -> Any:
     """As JSON, in which every object says what it is, and arrays point into one run of numbers."""
     if isinstance(value, np.ndarray):
@@ -127,9 +136,8 @@ def _unpack(value: Any, numbers: Array) -> Any:
     items = {key: _unpack(item, numbers) for key, item in content.items()}
     if kind == "dict":
         return items
-    return {cls.__name__: cls for cls in (Dataset, Mechanism, Term, Basis, Health, *families().values())}[
-        kind
-    ](**items)
+    classes = (Dataset, Mechanism, Term, Basis, Health, Lineage, *families().values())
+    return {cls.__name__: cls for cls in classes}[kind](**items)
 
 
 _DOCUMENTS: dict[str, type[BaseModel]] = {"Graph": Graph, "Prior": Prior}

@@ -1,27 +1,28 @@
-"""Running a fit for a workspace, and what it reports."""
+"""Running a fit for a workspace, what it reports, and the files in `estimates/` that follow it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
-from doable.data.files import replace_text
+from doable.data.files import replace_text, writing
 from doable.data.workspace import Workspace
-from doable.decisions.audit import AuditTrail
 from doable.errors import FitError, InputError
+from doable.graph.schema import Graph
+from doable.models import store
 from doable.models.dataset import Dataset
 from doable.models.fit import Fit
 from doable.models.health import Health
 from doable.models.versions import Version
-from doable.queries.effects import Comparison, effect
-from doable.queries.population import Population
-from doable.queries.question import Question
-from doable.queries.statements import Outcome
-from doable.results import LEVEL, Result, Table
-from doable.workbench import arguments
+from doable.nightly.history import History, Moved, knob_effects, moved
+from doable.nightly.promotion import promote, prune, turn
+from doable.nightly.sources import Stamps, lasting
+from doable.results import Result, Table
+from doable.workbench import sources
 from doable.workbench.progress import progress_bar
 
 SUMMARY = "summary.txt"
-SUMMARY_DRAWS = 400
+DRAWS = 2000
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,30 +61,18 @@ class Fitted(Result):
         ]
         yield Table(("node", "rows used", "missing", "imputed", "least ESS", "R-hat"), rows)
 
-
-def fit_domain(
-    workspace: Workspace, domain: str, data: Dataset, *, draws: int, seed: int, workers: int | None
-) -> Fitted:
-    folder = workspace.estimates(domain)
-    with progress_bar(f"Fitting {domain}") as advance:
-        from doable.models.fitting import fit_dataset
-
-        try:
-            fit = fit_dataset(data, draws=draws, seed=seed, workers=workers, progress=advance)
-        except FitError as error:
-            raise FitError(
-                f"{error} Nothing was stored, so the last good fit, if any, stays in use."
-            ) from None
-        version = Version.promote(fit, folder)
-        healths = fit.health.values()
+    @classmethod
+    def of(cls, domain: str, version: Version) -> Self:
+        fit = version.fit
+        data, healths = fit.data, fit.health.values()
         missing = {
             name: int((data.exists(name, data.values) & ~data.observed(name)).sum()) for name in data.modelled
         }
-        result = Fitted(
+        return cls(
             domain=domain,
             rows=data.length,
             draws_kept=fit.count,
-            seed=seed,
+            seed=fit.seed,
             min_ess=min(health.min_ess for health in healths),
             max_rhat=max(health.max_rhat for health in healths),
             divergences=sum(health.divergences for health in healths),
@@ -98,30 +87,86 @@ def fit_domain(
             notes=data.notes,
             warnings=tuple(dict.fromkeys(health.caveat for health in healths if health.caveat)),
         )
-        AuditTrail(workspace.audit_path).append("fit", {**result.to_dict(), "posterior": version.reference})
-        replace_text(folder / SUMMARY, "\n\n".join([repr(result), *_knob_effects(fit)]) + "\n")
+
+
+@dataclass(frozen=True)
+class Effort:
+    seed: int
+    workers: int | None
+    quiet: bool = False
+    """No progress bar, as where several fits share a terminal."""
+
+
+class TableStamp:
+    """All that a domain's dataset depends on, if it comes from a table. Made before the table is read."""
+
+    def __init__(self, workspace: Workspace, domain: str, graph: Graph, table: str | None) -> None:
+        self._stamps, self._key = Stamps(workspace), f"table of {domain}"
+        self._inputs = table and store.digest((self._stamps.of([table]), graph, workspace.config().timezone))
+
+    def was_judged(self, version: Version) -> bool:
+        return bool(self._inputs) and self._stamps.holds(self._key, f"{self._inputs} {version.sha256}")
+
+    def note(self, version: Version) -> None:
+        if self._inputs:
+            self._stamps.note(self._key, f"{self._inputs} {version.sha256}")
+
+
+def fit_domain(
+    workspace: Workspace, domain: str, graph: Graph, data: "sources.Table | None", draws: int, effort: Effort
+) -> Fitted:
+    """From nothing."""
+    table = lasting(data) if isinstance(data, Path | str) else None
+    with turn(workspace, domain):
+        stamp = TableStamp(workspace, domain, graph, table)
+        dataset = sources.dataset(workspace, domain, graph, data)
+        version = new_version(workspace, domain, dataset, table, draws, effort)
+        result = Fitted.of(domain, version)
+        try:
+            stamp.note(version)
+            refresh_estimates(workspace, domain, version)
+            prune(workspace, domain)
+        except InputError as error:
+            return replace(result, warnings=(*result.warnings, f"The fit is in use, but: {error}"))
     return result
 
 
-def _knob_effects(fit: Fit) -> Iterator[str]:
-    """Each knob's effect on each outcome that the utility weighs."""
-    data, quick = fit.data, replace(fit, count=min(fit.count, SUMMARY_DRAWS))
-    for text in data.declared.utility:
+def new_version(
+    workspace: Workspace,
+    domain: str,
+    data: Dataset,
+    table: str | None,
+    draws: int,
+    effort: Effort,
+    last: Fit | None = None,
+) -> Version:
+    """Fit, store and promote. The caller has the domain's turn."""
+    with progress_bar(f"Fitting {domain}", hidden=effort.quiet) as advance:
+        from doable.models.fitting import fit_dataset
+
         try:
-            question = Question(quick, Outcome.parse(data, text), Population.of(data), 0)
-        except InputError as error:
-            yield f"{text}: {error}"
-            continue
-        for knob in (
-            name
-            for name in data.modelled
-            if fit.graph.nodes[name].knob and name in fit.graph.ancestors([question.outcome.name])
-        ):
-            try:
-                yield repr(
-                    effect(
-                        question, Comparison(arguments.arms(data, [knob], None), {}, False, (), None, LEVEL)
-                    )
-                )
-            except InputError as error:
-                yield f"{knob}: {error}"
+            fit = fit_dataset(
+                data, draws=draws, seed=effort.seed, workers=effort.workers, progress=advance, last=last
+            )
+        except FitError as error:
+            raise FitError(
+                f"{error} Nothing was stored, so the last good fit, if any, stays in use."
+            ) from None
+        version = Version.add(replace(fit, table=table), workspace.estimates(domain))
+        about = Fitted.of(domain, version).to_dict()
+        promote(workspace, domain, version, about | {"data": fit.digest, "sampled": fit.sampled})
+    return version
+
+
+def refresh_estimates(workspace: Workspace, domain: str, version: Version) -> tuple[Moved, ...]:
+    """Bring the summary and the history up to the fit in use, and say which effects that moved. The history
+    is written last, so the next run makes up for one that was killed."""
+    folder = workspace.estimates(domain)
+    history = History.read(folder)
+    if history.in_use == version.path.name and (folder / SUMMARY).exists():
+        return ()
+    effects, texts = knob_effects(version.fit, history.effects)
+    with writing(folder):
+        replace_text(folder / SUMMARY, "\n\n".join([repr(Fitted.of(domain, version)), *texts]) + "\n")
+        history.using(version, effects).write(folder)
+    return moved(history.effects, effects)

@@ -1,16 +1,18 @@
 """The commands that lead to a fit."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from doable.errors import InputError
 from doable.graph.export import export
+from doable.nightly.sources import Registration
 from doable.results import LEVEL
 from doable.workbench import arguments, sources
 from doable.workbench.bench import Bench, or_random
-from doable.workbench.fitted import Fitted, fit_domain
+from doable.workbench.fitted import DRAWS, Effort, Fitted, fit_domain
 from doable.workbench.status import Status, status
 
 if TYPE_CHECKING:
@@ -39,12 +41,14 @@ class Preparing(Bench):
         recipe: str | Path | Callable[..., Any] | None = None,
         dry_run: bool = False,
     ) -> "Backfilled":
-        """Rebuild past actions and their outcomes from exports: files, folders or archives."""
+        """Rebuild past actions and their outcomes from exports: files, folders or archives. They
+        become a source that `refit` reads again."""
         from doable.backfill.run import backfill
         from doable.workbench.outlook import outlook
 
         exports = [Path(path).expanduser() for each in paths for path in arguments.listed(each)]
-        return backfill(
+        registration = Registration(self.workspace, exports, recipe, format=format, date_order=date_order)
+        found = backfill(
             self.workspace,
             exports,
             me=me,
@@ -56,6 +60,7 @@ class Preparing(Bench):
             dry_run=dry_run,
             assess=outlook,
         )
+        return found if dry_run else replace(found, warnings=(*found.warnings, *registration.complete()))
 
     def simulate(
         self, domain: str, *, output: Path | str | None = None, rows: int = 2000, seed: int | None = None
@@ -70,14 +75,14 @@ class Preparing(Bench):
         domain: str,
         data: "sources.Table | None" = None,
         *,
-        draws: int = 2000,
+        draws: int = DRAWS,
         seed: int | None = None,
         workers: int | None = None,
     ) -> Fitted:
         """Fit the domain's graph on a table, or else on the log. A fit that fails its checks raises
         `FitError`."""
-        dataset = sources.dataset(self.workspace, domain, self._graph(domain), data)
-        return fit_domain(self.workspace, domain, dataset, draws=draws, seed=or_random(seed), workers=workers)
+        effort = Effort(or_random(seed), workers)
+        return fit_domain(self.workspace, domain, self._graph(domain), data, draws, effort)
 
     def check(
         self,

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
+def progress_bar(description: str, *, hidden: bool = False) -> Iterator[Callable[[float], None]]:
     """Yields a function that takes each further share of the work that is done."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -18,7 +18,11 @@ def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
         TimeElapsedColumn(),
     )
     with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
+        *columns,
+        console=console,
+        transient=True,
+        disable=hidden or not console.is_terminal,
+        redirect_stdout=False,
     ) as bar:
         task = bar.add_task(description, total=1.05)  # the rest stands for the checks and for storing
         yield lambda share: bar.advance(task, share)
