@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from arviz_stats.base import array_stats
+from scipy import signal, special, stats
 
 from doable import FitError
 from doable.graph.schema import Graph
@@ -12,10 +13,12 @@ from doable.models.joint import joint_model
 from doable.models.mechanism import Mechanism
 from doable.models.sampling import kernels, likelihood
 from doable.models.sampling import node as sampling
-from doable.models.sampling.chains import Effort
+from doable.models.sampling.mixing import mixing
+from doable.models.sampling.nuts import Nuts
+from doable.models.sampling.orbits import Orbits
 from doable.models.sampling.pilot import approximate
 from doable.models.sampling.problem import Problem
-from doable.models.sampling.whitening import log_density, whitening
+from doable.models.sampling.whitening import Density, whitening
 from tests.support import coin, node
 
 
@@ -55,7 +58,7 @@ def jacobian(function, x):
 
 def test_the_gradient_is_that_of_the_density(whitened, rng):
     _, problem, w = whitened
-    density, white = log_density(problem, w), rng.normal(size=len(w.sd) + len(w.scale_sd))
+    density, white = Density(problem, w), rng.normal(size=len(w.sd) + len(w.scale_sd))
     assert np.allclose(density(white)[1], jacobian(lambda x: density(x)[0], white), atol=1e-4)
 
 
@@ -86,7 +89,7 @@ def test_the_whitened_density_is_the_joint_pymc_models(whitened, rng):
             - np.log(abs(problem.priors.sizes(scales)[problem.priors.one_sided])).sum()
         )
         theirs = logp(point) + stretch + np.linalg.slogdet(jacobian(flat, white))[1]
-        gaps.append(log_density(problem, w)(white)[0] - theirs)
+        gaps.append(Density(problem, w)(white)[0] - theirs)
     assert np.ptp(gaps) < 1e-3
 
 
@@ -122,6 +125,35 @@ def test_the_reported_diagnostics_are_arvizs_on_the_stored_file(fitted, rng):
     assert 400 <= bench.fitted.min_ess <= min(np.min(array_stats.ess(each)) for each in draws)
 
 
+@pytest.mark.parametrize("memory", [-0.6, 0, 0.5, 0.95])
+def test_mixing_is_measured_as_arviz_does(memory, rng):
+    draws = signal.lfilter([1], [1, -memory], rng.standard_t(4, size=(12, 4, 500))).round(2)
+    draws[:3, 0] += 0.5
+    draws[3:6, 1] *= 2
+    ess, rhat = mixing(draws)
+    theirs = np.minimum(array_stats.ess(draws), array_stats.ess(draws, method="tail", prob=(0.05, 0.95)))
+    assert ess == pytest.approx(theirs, rel=0.02)
+    assert rhat == pytest.approx(array_stats.rhat(draws), abs=1e-6)
+
+
+class Skewed:
+    """The logarithms of independent gamma variables, which are far from standard normal."""
+
+    shapes = np.array([1.0, 2.0, 30.0])
+    size = len(shapes)
+
+    def __call__(self, x):
+        return float(self.shapes @ x - np.exp(x).sum()), self.shapes - np.exp(x)
+
+
+@pytest.mark.parametrize("sampler", [Orbits(0.1), Nuts(200, 0.9, 8)], ids=["orbits", "nuts"])
+def test_a_sampler_draws_from_a_density_that_is_not_normal(sampler, rng):
+    draws, divergences = sampler.tuned(Skewed(), rng).run(Skewed(), 4000, 3, rng)
+    ranks = special.gammainc(Skewed.shapes, np.exp(draws))
+    assert stats.kstest(ranks, "uniform").statistic.max() < 0.03
+    assert not divergences
+
+
 def test_a_seed_repeats_a_fit_in_one_process_or_in_several(declared, rng):
     bench, table = declared({"y": node("continuous")}), pd.DataFrame({"y": rng.normal(size=50)})
     draws = []
@@ -132,7 +164,7 @@ def test_a_seed_repeats_a_fit_in_one_process_or_in_several(declared, rng):
 
 
 def test_a_poor_first_run_is_retuned(fitted, rng, monkeypatch):
-    monkeypatch.setattr(sampling, "EFFORTS", (Effort(10, 1, 0.01, 1), *sampling.EFFORTS[1:]))
+    monkeypatch.setattr(sampling, "SAMPLERS", (Nuts(10, 0.01, 1), *sampling.SAMPLERS[1:]))
     health = fitted({"y": node("continuous")}, {"y": rng.normal(size=50)}).fitted.nodes["y"]
     assert health.rounds > 1
     assert not health.faults

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+CHAINS = 4
 MAX_RHAT = 1.01
 MIN_ESS = 400
 

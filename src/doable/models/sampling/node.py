@@ -1,34 +1,39 @@
 """Samples one node until its draws pass their checks, extending and retuning by itself."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 import numpy as np
-from arviz_stats.base import array_stats
-from scipy import stats
 
 from doable.arrays import Array
 from doable.models.dataset import IMPUTATIONS, Dataset
-from doable.models.health import Health
+from doable.models.health import CHAINS, Health
 from doable.models.mechanism import Mechanism
-from doable.models.sampling.chains import Chain, Effort, run_chain
-from doable.models.sampling.kernels import Whitening
+from doable.models.sampling.mixing import worst_mixing
+from doable.models.sampling.nuts import Nuts
+from doable.models.sampling.orbits import Orbits
 from doable.models.sampling.pilot import approximate, best_law
 from doable.models.sampling.problem import Problem
-from doable.models.sampling.whitening import whitening
+from doable.models.sampling.whitening import Density
 
-CHAINS = 4
-ROUNDS = 6
-EFFORTS = (
-    Effort(100, 1, 0.8, 6),
-    Effort(200, 1, 0.93, 8),
-    Effort(400, 2, 0.98, 9),
-    Effort(800, 2, 0.998, 10),
-)
-MANY_PARAMETERS = 200
-"""Among more than this, some R-hat would pass 1.01 by chance unless the draws are thinned."""
+
+class Sampler(Protocol):
+    def tuned(self, density: Density, rng: np.random.Generator) -> "Sampler": ...
+
+    def run(self, density: Density, draws: int, thin: int, rng: np.random.Generator) -> tuple[Array, int]:
+        """One chain's white noise, and how many of its moves diverged."""
+
+
+SAMPLERS: tuple[Sampler, ...] = (Orbits(0.1), Orbits(0.01), Nuts(400, 0.98, 9), Nuts(800, 0.998, 10))
+"""From the quickest to the most careful."""
+ROUNDS = 8
+STUCK = 1.05
+"""An R-hat that running on is unlikely to mend."""
+BLOCK = 2000
+"""The parameters that one task diagnoses."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,18 @@ class Sampled:
     mechanism: Mechanism
     draws: dict[str, Array]
     health: Health
+
+
+@dataclass(frozen=True)
+class Run:
+    draws: dict[str, Array]
+    """Each shaped (chain, draw, ...)."""
+    divergences: int
+
+    def extended(self, more: "Run") -> "Run":
+        """Every other draw of this run, then a further one at twice the thinning."""
+        draws = {name: np.hstack([own[:, ::2], more.draws[name]]) for name, own in self.draws.items()}
+        return Run(draws, self.divergences + more.divergences)
 
 
 def sample_node(
@@ -47,68 +64,66 @@ def sample_node(
     tick: Callable[[float], None],
 ) -> Sampled:
     """`tick` is told each share of the first round that is done."""
-    name = mechanism.family.name
-    lacking = int(data.lacking(name, mechanism.inputs, data.imputed).sum())
-    prepared = executor.submit(_prepare, mechanism, data, IMPUTATIONS if lacking else 1).result()
-    runs = prepared if lacking else prepared * CHAINS
-    problem, length = runs[0][0], count // len(runs)
-    seeds = np.random.default_rng(seed)
+    lacking = int(data.lacking(mechanism.family.name, mechanism.inputs, data.imputed).sum())
+    tables = executor.submit(_densities, mechanism, data, IMPUTATIONS if lacking else 1).result()
+    densities = tables if lacking else tables * CHAINS
+    problem, length, rng = tables[0].problem, count // len(densities), np.random.default_rng(seed)
 
-    def run(draws: int, effort: Effort, share: float = 0) -> list[Chain]:
-        futures = [
-            executor.submit(run_chain, *each, draws, effort, int(seeds.integers(2**63))) for each in runs
-        ]
+    def tuned(sampler: Sampler) -> Sampler:
+        return executor.submit(sampler.tuned, tables[0], rng.spawn(1)[0]).result()
+
+    def run(sampler: Sampler, draws: int, thin: int, share: float = 0) -> Run:
+        futures = [executor.submit(_chain, sampler, each, draws, thin, rng.spawn(1)[0]) for each in densities]
         for future in futures:
-            future.add_done_callback(lambda _: tick(share / len(runs)))
-        return [future.result() for future in futures]
+            future.add_done_callback(lambda _: tick(share / len(densities)))
+        chains, divergences = zip(*(future.result() for future in futures), strict=True)
+        futures.clear()  # so that each chain's draws are freed as they are stacked
+        return Run({key: np.stack([c.pop(key) for c in chains]) for key in list(chains[0])}, sum(divergences))
 
-    efforts = iter(EFFORTS)
-    effort = replace(next(efforts), thin=1 + (len(problem.priors.sd) > MANY_PARAMETERS))
-    chains = run(length, effort, 1)
+    samplers = iter(SAMPLERS)
+    sampler, thin = tuned(next(samplers)), 1
+    latest = run(sampler, length, thin, 1)
     for rounds in range(1, ROUNDS + 1):
-        draws = {key: np.stack([chain.draws[key] for chain in chains]) for key in chains[0].draws}
-        ess, rhat = _diagnose(list(draws.values()), executor, imputed=bool(lacking))
-        health = Health(
-            int(problem.weights.sum()), lacking, ess, rhat, sum(c.divergences for c in chains), rounds
-        )
+        ess, rhat = _diagnose(latest.draws.values(), executor, imputed=bool(lacking))
+        health = Health(int(problem.weights.sum()), lacking, ess, rhat, latest.divergences, rounds)
         if not health.faults or rounds == ROUNDS:
             break
-        if health.divergences or rhat > 1.05:
-            if (harder := next(efforts, None)) is None:
+        if health.divergences or rhat > STUCK or thin >= 8:
+            if (careful := next(samplers, None)) is None:
                 break
-            effort = replace(harder, thin=max(harder.thin, min(effort.thin, 2)))
-            chains = run(length, effort)
+            sampler, thin = tuned(careful), min(thin, 2)
+            latest = run(sampler, length, thin)
         else:
-            effort = replace(effort, thin=2 * effort.thin)
-            chains = [
-                chain.extended(more) for chain, more in zip(chains, run(length // 2, effort), strict=True)
-            ]
+            thin *= 2
+            latest = latest.extended(run(sampler, length // 2, thin))
     pooled = {
         key: (own.swapaxes(0, 1) if lacking else own).reshape(count, *own.shape[2:])
-        for key, own in draws.items()
+        for key, own in latest.draws.items()
     }
     return Sampled(problem.mechanism, pooled, health)
 
 
-def _prepare(mechanism: Mechanism, data: Dataset, tables: int) -> list[tuple[Problem, Whitening]]:
+def _densities(mechanism: Mechanism, data: Dataset, tables: int) -> list[Density]:
     first = best_law(mechanism, data, data.completed(0))
-    others = [Problem.of(first.problem.mechanism, data, data.completed(m)) for m in range(1, tables)]
-    approximations = [first, *(approximate(problem, first.pilot) for problem in others)]
-    return [(approximation.problem, whitening(approximation)) for approximation in approximations]
+    others = (Problem.of(first.problem.mechanism, data, data.completed(m)) for m in range(1, tables))
+    return [Density.of(first), *(Density.of(approximate(problem, first.pilot)) for problem in others)]
 
 
-def _diagnose(parameters: Sequence[Array], executor: Executor, *, imputed: bool) -> tuple[float, float]:
-    flat = np.concatenate([draws.reshape(*draws.shape[:2], -1) for draws in parameters], axis=-1)
-    blocks = np.array_split(flat, 1 + flat.shape[-1] // 500, axis=-1)
-    ess, rhat = np.transpose(list(executor.map(partial(_worst, imputed=imputed), blocks)))
+def _chain(
+    sampler: Sampler, density: Density, draws: int, thin: int, rng: np.random.Generator
+) -> tuple[dict[str, Array], int]:
+    whites, divergences = sampler.run(density, draws, thin, rng)
+    return density.named(whites), divergences
+
+
+def _diagnose(parameters: Iterable[Array], executor: Executor, *, imputed: bool) -> tuple[float, float]:
+    flat = [draws.reshape(*draws.shape[:2], -1) for draws in parameters]
+    blocks = [np.concatenate([each for each in flat if each.shape[-1] <= BLOCK], axis=-1)]
+    blocks += [
+        each[..., start : start + BLOCK]
+        for each in flat
+        if each.shape[-1] > BLOCK
+        for start in range(0, each.shape[-1], BLOCK)
+    ]
+    ess, rhat = np.transpose(list(executor.map(partial(worst_mixing, apart=imputed), blocks)))
     return float(ess.min()), float(rhat.max())
-
-
-def _worst(draws: Array, *, imputed: bool) -> tuple[float, float]:
-    """Chains on different imputations are meant to differ, so each is ranked by itself: what is left
-    to judge is how well each one mixes."""
-    draws = np.moveaxis(stats.rankdata(draws, axis=1) if imputed else draws, -1, 0)
-    ess = np.minimum(
-        array_stats.ess(draws, method="bulk"), array_stats.ess(draws, method="tail", prob=(0.05, 0.95))
-    )
-    return float(np.nan_to_num(ess).min()), float(np.nan_to_num(array_stats.rhat(draws), nan=np.inf).max())

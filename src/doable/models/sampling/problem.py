@@ -114,6 +114,11 @@ class Problem:
     def spread_count(self) -> int:
         return len(self.design.spread_median)
 
+    @property
+    def ungrouped_count(self) -> int:
+        """The spreads and the coefficients outside groups, which lead the vector."""
+        return self.spread_count + len(self.design.dense) * len(self.design.offset)
+
     def evaluate(self, theta: Array) -> tuple[float, Array]:
         """The log-likelihood and its gradient."""
         total, by_eta, by_spread = self.likelihood(*kernels.predict(self.design, theta))

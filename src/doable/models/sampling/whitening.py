@@ -4,11 +4,12 @@ The pilot says that, given the earlier parameters, the data acts on parameter j 
 likelihood with precision `evidence` and linear term `pull - coupling @ earlier`. Combined with the prior
 *at the current scale*, that gives a conditional mean and sd, and the parameter is that mean plus that sd
 times white noise. So each group's effect is centred where the data is strong, non-centred where it is
-weak, and follows its scale in between. A one-sided parameter passes through a softplus on the way.
+weak, and follows its scale in between. A one-sided parameter passes through a soft ramp on the way.
 The map is triangular, so its Jacobian is the product of the sds.
 """
 
-from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -16,25 +17,29 @@ from scipy import sparse
 from doable.arrays import Array
 from doable.models.sampling import kernels
 from doable.models.sampling.kernels import Whitening
-from doable.models.sampling.likelihood import likelihood_of
 from doable.models.sampling.pilot import Approximation
 from doable.models.sampling.problem import Problem
 
 NEGLIGIBLE = 0.02
 """The total squared correlation that may be dropped from one parameter's couplings."""
+FEW = 200
+"""So few couplings, as among one group's own effects, are all kept."""
 
 
 def whitening(approximation: Approximation) -> Whitening:
     priors, pilot, factor = approximation.problem.priors, approximation.pilot, approximation.factor
-    coupling = sparse.diags_array(factor.pivots) @ _pruned(
-        sparse.tril(factor.lower, -1, format="coo"), factor.pivots
+    lower, width = sparse.tril(factor.lower, -1, format="csr"), approximation.problem.ungrouped_count
+    leading = factor.pivots[:, None] * lower[:, :width].toarray()
+    coupling = sparse.csr_array(
+        sparse.diags_array(factor.pivots) @ _pruned(lower.tocoo(), factor.pivots, width)
     )
-    coupling = sparse.csr_array(coupling)
     barrier = np.divide(
         priors.sizes(pilot.scales), pilot.theta, out=np.zeros_like(pilot.theta), where=priors.one_sided
     )
-    pull = factor.pivots * pilot.theta + coupling @ pilot.theta - 2 * barrier / priors.sizes(pilot.scales)
+    coupled = leading @ pilot.theta[:width] + coupling @ pilot.theta
+    pull = factor.pivots * pilot.theta + coupled - 2 * barrier / priors.sizes(pilot.scales)
     return Whitening(
+        leading=leading,
         starts=coupling.indptr.astype(np.uint32),
         earlier=coupling.indices.astype(np.uint32),
         coupling=coupling.data,
@@ -55,26 +60,41 @@ def _stretch(approximation: Approximation) -> Array:
     priors = approximation.problem.priors
     determined = approximation.evidence / approximation.factor.pivots
     information = 2 * np.bincount(priors.scale + 1, determined**2)[1:]
-    return np.asarray(np.where(priors.signed, 1, 1.6) / np.sqrt(information + 1))
+    return np.asarray(np.where(priors.signed, 0.75, 1) / np.sqrt(information + 1))
 
 
-def _pruned(lower: sparse.coo_array, pivots: Array) -> sparse.coo_array:
-    """Any triangle gives an exact change of variables, so drop the entries that buy nothing."""
+def _pruned(lower: sparse.coo_array, pivots: Array, first: int) -> sparse.coo_array:
+    """The columns from `first` on. Any triangle gives an exact change of variables, so entries that buy
+    nothing are dropped."""
     strength = lower.data**2 * pivots[lower.row] / pivots[lower.col]
-    keep = strength * np.bincount(lower.col, minlength=len(pivots))[lower.col] > NEGLIGIBLE
-    keep |= lower.row < 200  # the small dense corner costs nothing
+    entries = np.bincount(lower.col, minlength=len(pivots))[lower.col]
+    keep = (lower.col >= first) & ((entries <= FEW) | (strength * entries > NEGLIGIBLE))
     return sparse.coo_array((lower.data[keep], (lower.row[keep], lower.col[keep])), lower.shape)
 
 
-def log_density(problem: Problem, w: Whitening) -> Callable[[Array], tuple[float, Array]]:
+@dataclass(frozen=True)
+class Density:
     """The log posterior of the white noise, up to a constant, with its gradient."""
-    likelihood, design = likelihood_of(problem.mechanism.family), problem.design
-    y, censored, weights = problem.y, problem.censored, problem.weights
 
-    def evaluate(white: Array) -> tuple[float, Array]:
-        theta, scales, prior, tape = kernels.colour(w, white)
-        total, by_eta, by_spread = likelihood(*kernels.predict(design, theta), y, censored, weights)
-        by_theta = kernels.pull_back(design, theta, by_eta, by_spread)
-        return float(total) + prior, kernels.uncolour(w, white, by_theta, scales, tape)
+    problem: Problem
+    w: Whitening
 
-    return evaluate
+    @classmethod
+    def of(cls, approximation: Approximation) -> Self:
+        return cls(approximation.problem, whitening(approximation))
+
+    @property
+    def size(self) -> int:
+        return len(self.w.sd) + len(self.w.scale_sd)
+
+    def __call__(self, white: Array) -> tuple[float, Array]:
+        theta, scales, prior, tape = kernels.colour(self.w, white)
+        total, by_theta = self.problem.evaluate(theta)
+        return total + prior, kernels.uncolour(self.w, white, by_theta, scales, tape)
+
+    def named(self, whites: Array) -> dict[str, Array]:
+        """Draws of white noise as the mechanism's parameters. It uses up `whites`."""
+        for white in whites:
+            theta, scales, _, _ = kernels.colour(self.w, white)
+            white[:] = np.concatenate([theta, scales[:-1]])
+        return self.problem.named(*np.hsplit(whites, [len(self.w.sd)]))

@@ -11,8 +11,9 @@ def build_terms(setting: Setting) -> tuple[Term, ...]:
     ]
 
     def whitening_order(term: Term) -> tuple[int, bool, bool, bool]:
-        """Each term is whitened given those before it, so the many coefficients of large groups go last."""
+        """Each term is whitened given those before it, so the many coefficients of large groups go last.
+        A group's slopes come before its intercept, which then follows them whatever their scale."""
         size = len(setting.data.groups[term.group]) if term.group else 0
-        return size, not term.one_sided, term.scale != "fixed", bool(term.bases)
+        return size, not term.one_sided, term.scale != "fixed", bool(term.bases) != bool(term.group)
 
     return tuple(sorted(terms, key=whitening_order))
