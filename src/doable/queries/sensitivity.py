@@ -30,9 +30,20 @@ class Sensitivity:
         return f"explain {self.robustness_value:.1%} of what is left of both treatment and outcome{odds}"
 
 
-def robustness_value(t: float, freedom: int) -> float:
-    f2 = t * t / max(freedom, 1)
-    return (math.sqrt(f2 * f2 + 4 * f2) - f2) / 2
+def robustness_value(t: float, freedom: int, critical: float = 0.0) -> float:
+    """The strength that brings the t statistic down to `critical`: by default, the estimate to zero."""
+    f2 = max(abs(t) - critical, 0) ** 2 / max(freedom, 1)
+    return 2 * f2 / (math.sqrt(f2 * f2 + 4 * f2) + f2) if f2 else 0.0
+
+
+def partial_r2(t: float, freedom: int) -> float:
+    """The share of the outcome's unexplained variance that the treatment explains."""
+    return t * t / (t * t + max(freedom, 1))
+
+
+def confounding_bias(stderr: float, freedom: int, of_treatment: float, of_outcome: float) -> float:
+    """The most that a confounder shifts the estimate, if it explains these shares of what is left."""
+    return stderr * math.sqrt(freedom * of_treatment * of_outcome / (1 - of_treatment))
 
 
 def e_value(ratio: float) -> float:

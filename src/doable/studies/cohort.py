@@ -1,0 +1,206 @@
+"""From a table and a spec to the estimator's sample, naming all that is left out on the way."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from doable.arrays import Array
+from doable.data.columns import column
+from doable.data.tables import read_table
+from doable.errors import InputError, did_you_mean
+from doable.studies import screening, variables
+from doable.studies.adjustment import identified
+from doable.studies.findings import listed
+from doable.studies.sample import Sample
+from doable.studies.spec import Spec
+
+FEWEST_ROWS = 5
+"""In an arm."""
+MOST_COVARIATES = 1000
+MOST_LEVELS = 50
+MOST_MISSING = 0.1
+
+_ONE = ("treatment", "outcome", "placebo_outcome", "group")
+_MANY = ("covariates", "priority_covariates", "spare_covariates", "subgroups")
+_MARKED = ("post_treatment", "exclude", "categorical")
+
+
+@dataclass(frozen=True)
+class Cohort:
+    spec: Spec
+    """With each name spelt as the table spells it."""
+    sample: Sample
+    kept: Array
+    """Which rows of the table are in the sample."""
+    measure: str
+    placebo: Sample | None
+    subgroups: dict[str, pd.Series]
+    excluded: dict[str, str]
+    unused: list[str]
+    notes: list[str]
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, source: pd.DataFrame | Path | str, asked: Spec) -> Self:
+        table = read_table(source, [asked.treatment, asked.outcome, *(asked.covariates or ())])
+        spec = (
+            identified(asked, lambda name: column(table, name, "UTC") is not None) if asked.graph else asked
+        )
+        spec, table = _spelt(spec, table)
+        arms = variables.arms(table[spec.treatment], spec.control)
+        outcome, kind, measure = variables.outcome(table[spec.outcome], spec.outcome_type, spec.event)
+        kept = (arms.notna() & outcome.notna()).to_numpy()
+        _check_sizes(arms[kept])
+        excluded = _declared(spec)
+        names = _candidates(spec, table, excluded)
+        typed = {name: _typed(table[name], spec)[kept] for name in names}
+        covariates = pd.DataFrame(typed, index=table.index[kept])
+        vouched = [*spec.priority_covariates, *spec.subgroups, *(names if asked.graph else ())]
+        excluded |= screening.screen(covariates, outcome[kept], arms[kept], vouched)
+        covariates = covariates[[name for name in names if name not in excluded]]
+        screening.refuse_untestable(covariates, outcome[kept], arms[kept])
+        group = variables.covariate(table[spec.group], categorical=True)[kept] if spec.group else None
+        covariates, group, notes = _with_few_levels(covariates, group)
+        sample = rows_of(Sample(covariates, arms[kept], outcome[kept], kind, group), kept[kept])
+        named = {*names, *excluded, *(getattr(spec, key) for key in _ONE)}
+        lost = f"{(~kept).sum():,} of {len(kept):,} rows lack the treatment or the outcome, and are left out."
+        biased = (~kept).mean() > MOST_MISSING
+        if spec.covariates is None and names:
+            notes.append("Every other column is a covariate. List any later ones under post_treatment.")
+        return cls(
+            spec,
+            sample,
+            kept,
+            measure,
+            _placebo(sample, table[spec.placebo_outcome][kept]) if spec.placebo_outcome else None,
+            {name: variables.strata(typed[name]).reset_index(drop=True) for name in spec.subgroups},
+            excluded,
+            [name for name in table.columns if name not in named],
+            notes + [lost] * (not kept.all() and not biased),
+            [f"{lost} If those that remain differ from them, the estimate is biased."] * int(biased)
+            + list(screening.suspicions(covariates, outcome[kept], binary=kind == "binary")),
+        )
+
+
+def rows_of(sample: Sample, rows: Array) -> Sample:
+    def part(values: pd.Series) -> pd.Series:
+        chosen = values[rows].reset_index(drop=True)
+        return chosen.cat.remove_unused_categories() if screening.is_categorical(chosen) else chosen
+
+    return Sample(
+        pd.DataFrame({name: part(v) for name, v in sample.covariates.items()}, index=range(int(rows.sum()))),
+        part(sample.treatment),
+        part(sample.outcome),
+        sample.outcome_type,
+        None if sample.group is None else part(sample.group),
+    )
+
+
+def _spelt(spec: Spec, table: pd.DataFrame) -> tuple[Spec, pd.DataFrame]:
+    """The spec with the table's own spellings, and the table with the fields that the spec derives."""
+    derived = {}
+
+    def spelling(name: str, key: str) -> str:
+        if (found := column(table, name, "UTC")) is None:
+            hint = did_you_mean(name, map(str, table.columns))
+            raise InputError(f"`{key}` names {name!r}, which is not a column of the table. {hint}")
+        if found.name not in table.columns:
+            derived[str(found.name)] = found
+        return str(found.name)
+
+    one = {key: spelling(name, key) for key in _ONE if (name := getattr(spec, key))}
+    many = {
+        key: list(dict.fromkeys(spelling(name, key) for name in names))
+        for key in (*_MANY, *_MARKED)
+        if (names := getattr(spec, key))
+    }
+    return spec.changed(one | many), table.assign(**derived)
+
+
+def _declared(spec: Spec) -> dict[str, str]:
+    """What the spec itself keeps out."""
+    later = dict.fromkeys(spec.post_treatment, "it follows the treatment")
+    reasons = dict.fromkeys(spec.exclude, "the spec excludes it") | later
+    roles = {spec.treatment: "it is the treatment", spec.outcome: "it is the outcome"}
+    for name in (*spec.subgroups, spec.group, spec.placebo_outcome):
+        if name in later or name in roles:
+            raise InputError(
+                f"{name!r} cannot be a subgroup, group or placebo outcome: {(later | roles)[name]}. "
+                "Choose a column that was settled before the treatment."
+            )
+    asked = {*(spec.covariates or ()), *spec.priority_covariates}
+    return reasons | {name: why for name, why in roles.items() if name in asked}
+
+
+def _candidates(spec: Spec, table: pd.DataFrame, excluded: dict[str, str]) -> list[str]:
+    chosen = table.columns if spec.covariates is None else spec.covariates
+    barred = {*excluded, spec.treatment, spec.outcome, spec.group}
+    names = list(dict.fromkeys([*(n for n in (*chosen, *spec.priority_covariates) if n not in barred)]))
+    if len(names) > MOST_COVARIATES:
+        raise InputError(
+            f"There are {len(names):,} covariates, and the limit is {MOST_COVARIATES:,}. "
+            "List fewer under `covariates`."
+        )
+    return list(dict.fromkeys([*names, *spec.subgroups]))
+
+
+def _typed(cells: pd.Series, spec: Spec) -> pd.Series:
+    name = str(cells.name)
+    values = variables.covariate(cells, categorical=name in spec.categorical)
+    if screening.is_named_like_id(name) and not screening.is_categorical(values):
+        is_code = (values.dropna() % 1 == 0).all() and name.casefold().endswith("id")
+        return variables.covariate(cells, categorical=True) if is_code else values  # store 7 is not 7 stores
+    return values
+
+
+def _check_sizes(arms: pd.Series) -> None:
+    counts = arms.value_counts()
+    if counts.min() < FEWEST_ROWS:
+        raise InputError(
+            f"The effect of {arms.name!r} is not testable: only {counts.min()} rows of its arm "
+            f"{counts.idxmin()!r} have an outcome, and each arm needs {FEWEST_ROWS}. Correct its spelling, "
+            "remove its rows, or add more."
+        )
+
+
+def _with_few_levels(
+    covariates: pd.DataFrame, group: pd.Series | None
+) -> tuple[pd.DataFrame, pd.Series | None, list[str]]:
+    """A category with very many levels is pooled as a group. Only one can be; the others lose rare levels."""
+    notes = []
+    for name in list(_crowded(covariates)):
+        values = covariates[name]
+        if group is None:
+            covariates, group = covariates.drop(columns=name), values
+            notes.append(f"{name} has {values.nunique():,} levels, so it is pooled as the group.")
+        else:
+            common = values.isin(values.value_counts().index[: MOST_LEVELS - 1]) | values.isna()
+            covariates = covariates.assign(
+                **{name: values.astype("str").where(common, "").astype("category")}
+            )
+            notes.append(f"{name} has {values.nunique():,} levels. All but {MOST_LEVELS - 1} are merged.")
+    return covariates, group, notes
+
+
+def _crowded(covariates: pd.DataFrame) -> Iterator[str]:
+    levels = covariates.select_dtypes("category").nunique()
+    yield from map(str, levels[levels > MOST_LEVELS].sort_values(ascending=False).index)
+
+
+def _placebo(sample: Sample, cells: pd.Series) -> Sample:
+    """The sample with the placebo for its outcome, which may have gaps, and without that column's copies."""
+    values, kind, _ = variables.outcome(cells)
+    values = values.reset_index(drop=True)
+    swapped = replace(sample, outcome=values, outcome_type=kind)
+    seen = rows_of(swapped, values.notna().to_numpy())
+    try:
+        _check_sizes(sample.treatment[values.notna()])
+        out = {cells.name, *screening.screen(seen.covariates, seen.outcome, seen.treatment, seen.covariates)}
+        rest = [name for name in sample.covariates if name not in out]
+        screening.refuse_untestable(seen.covariates[rest], seen.outcome, seen.treatment)
+    except InputError as error:
+        raise InputError(f"`placebo_outcome` cannot be {listed([str(cells.name)])}. {error}") from None
+    return replace(swapped, covariates=sample.covariates[rest])
