@@ -22,12 +22,13 @@ LAST_MONDAY = datetime(2025, 6, 23, tzinfo=ZONE)
 EXPORTED = datetime(2025, 7, 1, tzinfo=UTC)
 HOURS = [timedelta(days=day, hours=hour) for day in range(5) for hour in (8, 9, 10, 11, 13, 14, 15, 16)]
 HOUR, WEEK = timedelta(hours=1), timedelta(weeks=1)
-SERIES_SHARE = 0.6
+SERIES_SHARE = 0.7
 MOST_WEEKS = 520
 # In log odds.
 MORNING_ON_ACCEPTING = 0.5
 GUEST_ON_ACCEPTING = -0.2
-CONFLICT_ON_MOVING = 0.6
+CONFLICT_ON_MOVING = 0.5
+FRAILTY_SD = 1.5
 
 
 @dataclass(frozen=True)
@@ -65,13 +66,15 @@ def _plan(rows: int, rng: np.random.Generator) -> list[Meeting]:
     recurring = int(rows * SERIES_SHARE)
     count = max(min(20, recurring // 2), recurring // MOST_WEEKS)
     mondays = [LAST_MONDAY - back * WEEK for back in reversed(range(recurring // count))]
-    meetings, crowding = [], np.full(len(HOURS), 0.3)
+    meetings, crowding = [], np.full(len(HOURS), 0.05)
     for series, place in enumerate(np.resize(rng.permutation(len(HOURS)), count)):
-        frailty, size = rng.normal(), guests(HOURS[place])
-        crowding[place] += np.exp(1.2 * frailty)
+        frailty, size = rng.normal(0, FRAILTY_SD), guests(HOURS[place])
+        crowding[place] += np.exp(0.6 * frailty)
         meetings += [Meeting(f"series{series}", monday + HOURS[place], size, frailty) for monday in mondays]
+    # Some weeks are much busier than others, which varies the clashes within each series.
+    busyness = rng.dirichlet(np.ones(len(mondays)))
     for number, place in enumerate(rng.choice(len(HOURS), rows - len(meetings), p=crowding / crowding.sum())):
-        slot = mondays[rng.integers(len(mondays))] + HOURS[place]
+        slot = mondays[rng.choice(len(mondays), p=busyness)] + HOURS[place]
         meetings.append(Meeting(f"once{number}", slot, guests(HOURS[place]), None))
     return meetings
 
