@@ -2,9 +2,10 @@
 
 import re
 from datetime import UTC, datetime
-from email.policy import default as email_policy
+from email.headerregistry import HeaderRegistry
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
+from typing import Any
 
 type Headers = dict[str, str]
 
@@ -22,7 +23,7 @@ _BLANK_LINE = re.compile(rb"\n\r?\n")
 # With its first letter spelt out in both cases, a name that cannot match is not even tried.
 _NAMES = "|".join(f"[{name[0]}{name[0].upper()}](?i:{name[1:]})" for name in NEEDED.split())
 _FIELD = re.compile(rf"\n(?=\S)({_NAMES}):(.*+(?:\n[ \t].*+)*+)", re.A)
-_UNSTRUCTURED = email_policy.header_factory["subject"]  # the factory would build this class for every call
+_UNSTRUCTURED: Any = HeaderRegistry()["subject"]  # the registry would build this class for every call
 _NAME_OR_COMMENT = re.compile(r'"[^"]*"(?!@)|\([^()]*\)')
 _LIST_ARCHIVE_ADDRESS = re.compile(r"^\s*(\S+) at (\S+\.\S+)\s*$")
 _MESSAGE_ID = re.compile(r"<([^<>]+)>")
