@@ -172,7 +172,7 @@ class Mechanism:
         shared: list[tuple[Array, Array]] = []
         for term in terms:
             coefficients = self.coefficients(term, draws)
-            if not term.group and len(term.bases) == 1 and (x := values[term.bases[0].node]).ndim == 2:
+            if not term.group and len(term.bases) == 1 and (x := values[term.bases[0].node]).shape[1:] > (1,):
                 parts.append(np.moveaxis(term.bases[0].combined(x, coefficients[:, 0]), -1, 0))
                 continue
             columns = term.columns(values)

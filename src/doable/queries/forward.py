@@ -22,14 +22,18 @@ from doable.queries.population import Population
 from doable.queries.steps import Step
 from doable.queries.walk import Leaf, Noise, Walk
 
-BUDGET = 30_000_000
+BUDGET = 10_000_000
 """Draws times units times steps. Past it a question uses fewer draws, down to `FEWEST_DRAWS`."""
 FEWEST_DRAWS = 400
-FRESH_DRAWS = 100
+FRESH_DRAWS, TRIAL_DRAWS = 100, 20
+FEWEST_ROWS = 2500
+STRAY = 0.25
+"""How far rows that stand in for all may stray from them, in posterior sds. Their own sd may be off by its
+square."""
 UNITS = (1024, 20_000)
 """The least and the most units that rows are repeated to make up, where noise is drawn."""
 MOST_BRANCHES = 16
-CHUNK = 100_000
+CHUNK = 200_000
 
 
 type Statistic = Callable[[Leaf], Array]
@@ -47,13 +51,39 @@ class Forward:
 
     def averages(self, statistic: Statistic) -> Array:
         """Shaped (arm, sum, draw)."""
-        work = self._size() * sum(len(steps) * self._branch_count(steps) for steps in self.arms)
-        count = min(max(BUDGET // work // IMPUTATIONS * IMPUTATIONS, FEWEST_DRAWS), self.fit.count)
-        shared = self._run(statistic, count, fresh=False)
+        most, missed = self._enough_rows(statistic)
+        shared = self._run(statistic, self._affordable(most, FEWEST_DRAWS, self.fit.count), most) + missed
         if not self._noisy:
             return shared
-        fresh = self._run(statistic, min(FRESH_DRAWS, count), fresh=True)
+        fresh = self._run(statistic, self._affordable(None, TRIAL_DRAWS, FRESH_DRAWS), fresh=True)
         return np.asarray(shared + (fresh - shared[..., : fresh.shape[-1]]).mean(axis=-1, keepdims=True))
+
+    def _enough_rows(self, statistic: Statistic) -> tuple[int | None, Array | float]:
+        """How many rows can stand in for all, if fewer can, and what their average misses.
+
+        A trial on a few draws decides. From draw to draw, the stand-ins must follow all the rows closely,
+        in each arm and in each arm's difference from the last.
+        """
+        rows, count = len(self._units(0)[1]), min(TRIAL_DRAWS, self.fit.count)
+        if rows <= 2 * FEWEST_ROWS or self.draws_outcome:
+            return None, 0.0
+
+        def spread(averages: Array) -> Array:
+            return np.asarray(np.concatenate([averages, averages - averages[-1]]).std(axis=-1))
+
+        whole, most = self._run(statistic, count), FEWEST_ROWS
+        while 2 * most < rows:
+            part, sd = self._run(statistic, count, most), spread(whole)
+            if (spread(whole - part) <= STRAY * sd).all() and np.allclose(spread(part), sd, STRAY**2, 0):
+                return most, (whole - part).mean(axis=-1, keepdims=True)
+            most *= 2
+        return None, 0.0
+
+    def _affordable(self, most: int | None, fewest: int, wanted: int) -> int:
+        """The number of draws that the budget allows."""
+        units = most or len(self._simulated(0, None)[1])
+        work = units * sum(len(steps) * self._branch_count(steps) for steps in self.arms)
+        return min(max(BUDGET // work // IMPUTATIONS * IMPUTATIONS, fewest), wanted, self.fit.count)
 
     def leaves(self, units: int) -> Iterator[Leaf]:
         """The first arm on a random handful of units for each few draws, with fresh noise."""
@@ -71,21 +101,12 @@ class Forward:
             )
             yield from walk.leaves(self.arms[0], self._summed(self.arms[0]), np.ones(units))
 
-    def _run(self, statistic: Statistic, count: int, *, fresh: bool) -> Array:
-        tables = IMPUTATIONS if (self._columns | self.population.fixed) & self.fit.data.imputed.keys() else 1
-        results = []
+    def _run(
+        self, statistic: Statistic, count: int, most: int | None = None, *, fresh: bool = False
+    ) -> Array:
+        tables, results = self._table_count, []
         for table in range(tables):
-            values, weights = self._units(table)
-            if self._noisy:
-                repeats = np.ceil(
-                    weights
-                    / weights.sum()
-                    * np.clip(weights.sum(), UNITS[0] * (8 if self.draws_outcome else 1), UNITS[1])
-                ).astype(int)
-                values, weights = (
-                    {n: column.repeat(repeats) for n, column in values.items()},
-                    (weights / np.maximum(repeats, 1)).repeat(repeats),
-                )
+            values, weights = self._simulated(table, most)
             whole = self._walk(values, slice(table, count, tables), count, table, len(weights), fresh=fresh)
             totals = np.zeros(())
             for start in range(0, len(weights), size := max(CHUNK * tables // count, 16)):
@@ -128,8 +149,33 @@ class Forward:
             for name in set().union(*(s.reads for s in steps)) - {s.name for s in steps}
         }
 
+    @cached_property
+    def _table_count(self) -> int:
+        return IMPUTATIONS if (self._columns | self.population.fixed) & self.fit.data.imputed.keys() else 1
+
+    def _simulated(self, table: int, most: int | None) -> tuple[Values, Array]:
+        """The units to walk: evenly spaced stand-ins, or all the rows, repeated if few must carry noise."""
+        values, weights = self._units(table)
+        if most:
+            chosen, weights = resample(weights, most, np.random.default_rng(self.seed)), np.ones(most)
+        elif self._noisy:
+            wanted = np.clip(weights.sum(), UNITS[0] * (8 if self.draws_outcome else 1), UNITS[1])
+            repeats = np.ceil(weights / weights.sum() * wanted).astype(int)
+            chosen = np.arange(len(weights)).repeat(repeats)
+            weights = (weights / repeats)[chosen]
+        else:
+            return values, weights
+        return {name: column[chosen] for name, column in values.items()}, weights
+
     def _units(self, table: int) -> tuple[Values, Array]:
-        """The population's distinct rows and their weights."""
+        return self._tables[table % self._table_count]
+
+    @cached_property
+    def _tables(self) -> list[tuple[Values, Array]]:
+        return [self._distinct(table) for table in range(self._table_count)]
+
+    def _distinct(self, table: int) -> tuple[Values, Array]:
+        """The population's distinct rows, with each group's together, and their weights."""
         data = self.fit.data
         values, names = (
             self.population.table(table),
@@ -143,10 +189,6 @@ class Forward:
         return {name: np.nan_to_num(values[name][rows[first]]) for name in names}, np.bincount(
             place, weights[rows]
         )
-
-    def _size(self) -> int:
-        weights = self._units(0)[1]
-        return max(len(weights), int(np.clip(weights.sum(), *UNITS)) if self._noisy else 1)
 
     @cached_property
     def _noisy(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from doable.arrays import Array
+from doable.arrays import Array, resample
 from doable.errors import InputError
 from doable.graph.identify import Plan, identify
 from doable.models.families.levelled import Levelled
@@ -99,10 +99,8 @@ class Question:
             measured = self.outcome.measure(drawn, np.ones(1) if leaf.exists is None else leaf.exists)
             values.append(np.broadcast_to(measured, leaf.weight.shape).ravel())
             weights.append(leaf.weight.ravel() * ~np.isnan(values[-1]))
-        chances = np.concatenate(weights)
-        return np.random.default_rng(self.seed).choice(
-            np.concatenate(values), PREDICTIVE_UNITS * self.fit.count, p=chances / chances.sum()
-        )
+        count, rng = PREDICTIVE_UNITS * self.fit.count, np.random.default_rng(self.seed)
+        return np.asarray(np.concatenate(values)[resample(np.concatenate(weights), count, rng)])
 
     def plan(self, do: Do) -> Plan:
         graph, outcome = self.fit.graph, self.outcome.name
