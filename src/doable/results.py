@@ -9,14 +9,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
-from doable.arrays import Array
 from doable.errors import InputError
 
 if TYPE_CHECKING:
     import xarray as xr
     from rich.console import Console
+
+    from doable.arrays import Array
 
 LEVEL = 0.95
 UNLISTED = {"json": False}
@@ -31,10 +30,12 @@ class Estimate:
     sd: float
     lower: float
     upper: float
-    samples: Array = field(repr=False, compare=False, metadata=UNLISTED)
+    samples: "Array" = field(repr=False, compare=False, metadata=UNLISTED)
 
     @classmethod
-    def of(cls, samples: Array, level: float = LEVEL) -> Self:
+    def of(cls, samples: "Array", level: float = LEVEL) -> Self:
+        import numpy as np
+
         if not 0 < level < 1:
             raise InputError(f"The interval's level must lie between 0 and 1, such as 0.9, got {level}.")
         if not np.isfinite(samples).all():
@@ -81,6 +82,7 @@ class Result:
     @property
     def draws(self) -> "xr.DataArray":
         """The posterior draws behind the estimates, one row for each."""
+        import numpy as np
         import xarray as xr
 
         named = self.estimates()
@@ -146,11 +148,17 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, Path | datetime):
         return value.isoformat() if isinstance(value, datetime) else str(value)
-    return value.item() if isinstance(value, np.generic) else value
+    return _native(value)
+
+
+def _native(value: Any) -> Any:
+    """A NumPy scalar as Python's own. Asking the value spares the quick commands NumPy's import."""
+    return value.item() if getattr(value, "shape", None) == () else value
 
 
 def shown(value: object) -> str:
-    if isinstance(value, bool | np.bool_):
+    value = _native(value)
+    if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, Mapping):
         texts = {key: shown(item) for key, item in value.items()}

@@ -1,4 +1,6 @@
 import json
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -6,7 +8,7 @@ import yaml
 
 from doable import InputError
 from doable.decisions.audit import AuditTrail
-from tests.support import coin, node
+from tests.support import coin, expit, node
 
 N = 3000
 GRAPH = {
@@ -76,7 +78,7 @@ def test_it_acts_on_the_best_option_and_records_the_prediction(bench):
 
 def test_harmful_and_unsupported_options_are_set_aside(bench):
     decision = bench.decide("g", "ask")
-    assert (decision.verdict, decision.options[0].do) == ("act", {"tone": "firm"})
+    assert (decision.verdict, decision.options[0].do["tone"]) == ("act", "firm")
     assert any("tone=rude: the expected harm" in reason for reason in decision.reasons)
     for option, reason in (
         ("tone=rude", "expected harm"),
@@ -105,7 +107,7 @@ def test_the_thresholds_decide(bench):
     configure(bench, max_uncertainty=0.001)
     assert "max_uncertainty" in bench.decide("g", "ask", options=TONES).reasons[0]
     configure(bench, max_expected_harm=0.5)
-    assert bench.decide("g", "ask").options[0].do == {"tone": "rude"}
+    assert bench.decide("g", "ask").options[0].do["tone"] == "rude"
 
 
 def test_a_cost_counts_without_a_refit_but_a_new_edge_does_not(bench):
@@ -189,3 +191,99 @@ def test_an_unrecorded_gain_is_left_out_and_an_unrecorded_harm_is_not(weight, ve
     graph = {"yes": node("binary"), "extra": node("binary", optional=True)}
     bench = fitted(graph, {"yes": rng.integers(2, size=200)}, utility={"yes": 1, "extra": weight})
     assert bench.decide("g", "ask").verdict == verdict
+
+
+def test_the_search_combines_knobs_and_doses_numbers(bench):
+    best = bench.decide("g", "ask").options[0]
+    assert best.do["tone"] == "firm"
+    assert best.do["offer"] > 8
+    assert best.outcomes["P(yes=true)"].mean == pytest.approx(expit(best.do["offer"] / 10 - 0.5), abs=0.06)
+    assert best.expected_harm == pytest.approx(0.04, abs=0.02)
+    assert best.predictive["yes"].mean == pytest.approx(best.outcomes["P(yes=true)"].mean, abs=0.001)
+    assert best.predictive["yes"].sd > 0.45
+
+
+def test_a_call_may_bring_its_own_utility_costs_and_baseline(bench):
+    calm = bench.decide("g", "ask", options=TONES, utility=["upset=false=1"])
+    assert calm.options[0].do == {"tone": "soft"}
+    assert bench.decide("g", "ask", options=["tone=soft", "tone=firm,cost=0.4"]).options[0].cost == 0
+    assert bench.decide("g", "ask", options=TONES, baseline="tone=soft").verdict == "act"
+    assert bench.decide("g", "ask", options=TONES, baseline="tone=firm").verdict == "refuse"
+    assert bench.decide("g", "ask", options=TONES, baseline="tone=untried").verdict == "escalate"
+    for utility, message in (
+        ("yse=1", "Did you mean 'yes'"),
+        ("yes=much", "must be a number"),
+        ("yes", "WEIGHT"),
+    ):
+        with pytest.raises(InputError, match=message):
+            bench.decide("g", "ask", utility=utility)
+
+
+def test_doing_nothing_can_win(bench):
+    configure(bench, min_expected_utility=-5)
+    decision = bench.decide("g", "ask", options=["nothing", "tone=firm,cost=2"])
+    assert (decision.verdict, decision.options[0].action, decision.chosen) == ("refuse", None, None)
+
+
+def test_a_number_has_a_distribution_wider_than_its_mean(bench):
+    (option,) = bench.decide("g", "ask", options=["tone=soft"], utility={"offer": 1}).options
+    assert option.predictive["offer"].sd > 10 * option.outcomes["mean offer"].sd
+
+
+def test_exploring_draws_safe_options_as_often_as_it_says(bench):
+    plain = bench.decide("g", "ask", options=TONES).options
+    even = f"tone=firm,cost={plain[0].utility.mean - plain[1].utility.mean - 0.01}"
+    options = ["tone=soft", even, "tone=rude", "tone=untried", "tone=soft,cost=0.2"]
+    decisions = [bench.decide("g", "ask", options=options, explore=True, seed=seed) for seed in range(60)]
+    taken = Counter(decision.options[decision.chosen].do["tone"] for decision in decisions)
+    first = decisions[0]
+    assert set(taken) == {"soft", "firm"}
+    assert sum(option.propensity for option in first.options) == pytest.approx(1)
+    assert 0.55 < first.options[0].propensity < 0.85
+    assert taken["firm"] / 60 == pytest.approx(first.options[0].propensity, abs=0.17)
+    assert all(each.propensity == each.options[each.chosen].propensity for each in decisions)
+
+
+def test_exploring_without_a_seed_differs_and_still_replays(bench):
+    ids = [bench.decide("g", "ask", options=TONES, explore=True).id for _ in range(2)]
+    assert len({bench.audit_show(id, replay=True).body["inputs"]["request"]["seed"] for id in ids}) == 2
+
+
+def test_threads_share_one_workbench(bench):
+    with ThreadPoolExecutor(4) as pool:
+        decisions = list(pool.map(lambda _: bench.decide("g", "ask", options=TONES), range(8)))
+    assert len({decision.id for decision in decisions}) == 8
+    assert all(decision.options == decisions[0].options for decision in decisions)
+    assert bench.audit_verify().posteriors == 1
+
+
+def test_a_replay_survives_new_settings_but_not_a_changed_posterior(bench):
+    id = bench.decide("g", "ask", given={"who": np.int64(3)}, utility={"yes": 2}).id
+    configure(bench, min_expected_utility=9)
+    redraw(bench, upset=node("binary", "tone", "mood"))
+    shown = bench.audit_show(id[:8], replay=True)
+    assert (shown.replayed, shown.versions["data"]["rows"], shown.body["verdict"]) == (True, N, "act")
+    path = bench.fitted.posterior
+    aside = path.rename(path.with_suffix(".aside"))
+    try:
+        with pytest.raises(InputError, match="is missing"):
+            bench.audit_verify()
+        path.write_bytes(aside.read_bytes() + b" ")
+        for check in (bench.audit_verify, lambda: bench.audit_show(id, replay=True)):
+            with pytest.raises(InputError, match="was changed"):
+                check()
+    finally:
+        aside.replace(path)
+
+
+def test_a_replay_notices_other_numbers(bench):
+    body = bench.audit_show(bench.decide("g", "ask", options=TONES).id).body
+    body["options"][0]["utility"]["mean"] += 1e-6
+    forged = AuditTrail(bench.workspace.audit_path).append("decision", body)
+    with pytest.raises(InputError, match=r"options\.0\.utility\.mean was"):
+        bench.audit_show(forged, replay=True)
+
+
+def test_too_few_outcomes_escalate(fitted):
+    bench = fitted({"yes": node("binary")}, {"yes": [1] * 15 + [0]}, utility={"yes": 1})
+    assert "only 16 outcomes" in bench.decide("g", "ask").reasons[0]

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 Domain = Annotated[str, Argument(help="The name of a graph in the workspace, such as email.")]
+AnyDomain = Annotated[str | None, Argument(help="The name of a graph. By default, all of them.")]
 Event = Annotated[str | None, Argument(help="An event's id in the log, or its first characters.")]
 Data = Annotated[
     Path | None, Option(help="A table to use instead of the log: CSV, TSV, Excel, Parquet or JSON Lines.")

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from pydantic import Field, field_validator, model_validator
 
 from doable.data.config import folded
+from doable.data.spelling import label
 from doable.data.versions import check_version
 from doable.documents import Document
 
@@ -19,6 +20,8 @@ PENDING = "pending"  # too early to tell
 UNKNOWN = "unknown"  # the source cannot tell
 MARKS = "marks"  # the key in a frame's `attrs` for what answers must say of each field
 OWN_COLUMNS = ("id", "action", "time", "outcome")
+FEW_OPEN = 0.1
+"""While at most this share of the actions that are not yet due is open, the early outcomes count."""
 
 type Key = tuple[str, str]
 
@@ -39,6 +42,26 @@ class Event(Document):
     """The fields that show the state when the export was taken, not when the action was."""
     stand_ins: dict[str, str] = Field(default_factory=dict)
     """The fields that no export records, each with what stands in for it."""
+    check_at: datetime | None = None
+    """When the outcome is due."""
+    decision: str | None = None
+    option: int | None = Field(default=None, ge=0)
+    """The place, among the decision's options, of the one that was taken."""
+    followed: bool | None = None
+    """Whether that was the option that the decision chose."""
+    propensity: float | None = Field(default=None, gt=0, le=1)
+    """The chance with which the decision chose what it did, if it explored."""
+
+    @property
+    def before(self) -> dict[str, Any]:
+        """All that was known before the action."""
+        return self.pre_state | self.context
+
+    @property
+    def line(self) -> dict[str, Any]:
+        """As the log holds it."""
+        unmarked = {name for name in ("at_export", "stand_ins") if not getattr(self, name)}
+        return self.model_dump(mode="json", exclude_none=True, exclude=unmarked)
 
     @property
     def key(self) -> Key:
@@ -67,7 +90,7 @@ class Event(Document):
     def _unresolved_in_any_spelling(cls, outcome: str) -> str:
         return folded(outcome) if folded(outcome) in (PENDING, UNKNOWN) else outcome
 
-    @field_validator("time", "outcome_observed_at", mode="before")
+    @field_validator("time", "outcome_observed_at", "check_at", mode="before")
     @classmethod
     def _iso_time(cls, value: Any) -> datetime:
         # Left to Pydantic, 20250126 would be seconds since 1970.
@@ -80,10 +103,34 @@ class Event(Document):
         return time
 
 
+def contact_key(contact: object) -> str:
+    """The same for every spelling that the model takes for one contact."""
+    return "" if contact is None else label(str(contact)).casefold()
+
+
+def ripe(events: Sequence[Event]) -> Sequence[Event]:
+    """With the outcomes that came early hidden, while others of their age are open. Good news comes first,
+    so counting them would bias the rate."""
+    now = datetime.now(UTC)
+    young = {
+        place
+        for place, event in enumerate(events)
+        if event.check_at and event.check_at.timestamp() > now.timestamp()
+    }
+    if sum(events[place].pending for place in young) <= FEW_OPEN * len(young):
+        return events
+    return [unresolved(event) if place in young else event for place, event in enumerate(events)]
+
+
+def unresolved(event: Event) -> Event:
+    return event.model_copy(update={"outcome": PENDING})
+
+
 def event_frame(events: Sequence[Event]) -> "pd.DataFrame":
     """A row per event. Fields keep their JSON types, and are None where absent."""
     import pandas as pd
 
+    events = ripe(events)
     outcomes = dict.fromkeys(name for event in events for name in event.post_state)
     taken = {*OWN_COLUMNS, *outcomes}
     rows = [_fields(event, taken) for event in events]

@@ -40,31 +40,46 @@ class Journal:
                 f"Cannot use {self.path}: {error.strerror}. Check space and permissions."
             ) from None
 
-    def read(self) -> Iterator[tuple[str, Record]]:
-        """Each record, with its place in words."""
+    def whole_bytes(self) -> int:
+        """The file's size, less a last line that is cut short."""
+        with self.locked():
+            tail = next(self._backwards(), b"")
+            return self.path.stat().st_size - len(tail) * _is_torn(tail) if tail else 0
+
+    def read(self, start: int = 0, number: int = 0, end: int | None = None) -> Iterator[tuple[str, Record]]:
+        """Each record, with its place in words. `number` counts the lines before the byte `start`."""
         if not self.path.exists():
             return
         with self.locked():
-            lines = self.path.read_bytes().splitlines(keepends=True)
-        torn = lines.pop() if lines and _is_torn(lines[-1]) else b""
-        for number, line in enumerate(lines, start=1):
-            if not _is_blank(line):
-                place = f"{self.path}, line {number}"
-                yield place, _parse(line, place)
-        if torn and torn != self._warned_of:
-            self._warned_of = torn
+            end = self.whole_bytes() if end is None else end
+            tail = next(self._backwards(), b"")
+            file = self.path.open("rb")
+        with file:  # what lies before `end` never changes, so writers need not wait
+            file.seek(start)
+            while chunk := file.readline(end - file.tell()):
+                for line in chunk.splitlines():
+                    number += 1
+                    if not _is_blank(line):
+                        place = f"{self.path}, line {number}"
+                        yield place, _parse(line, place)
+        if _is_torn(tail) and tail != self._warned_of:
+            self._warned_of = tail
             logger.warning(
-                f"{self.path}, line {len(lines) + 1} is cut short, probably by an interrupted write, and is "
+                f"{self.path}, line {number + 1} is cut short, probably by an interrupted write, and is "
                 f"left out. Complete it, or the next write will move it to {self.torn_path.name}."
             )
+
+    def latest(self, containing: str = "") -> Iterator[Record]:
+        """The whole records whose line holds this text, from the end. Hold the lock while reading."""
+        wanted = containing.encode(errors="replace")
+        for line in self._backwards():
+            if wanted in line and not _is_blank(line) and not _is_torn(line):
+                yield _parse(line, f"A line of {self.path}")
 
     def last(self) -> Record | None:
         """The last whole record, read from the tail alone."""
         with self.locked():
-            for line in self._backwards():
-                if not _is_blank(line) and not _is_torn(line):
-                    return _parse(line, f"{self.path}, last line")
-        return None
+            return next(self.latest(), None)
 
     def append(self, records: Iterable[Record]) -> None:
         """When this returns, the records are on disk."""
@@ -97,7 +112,8 @@ class Journal:
                 for line in reversed(lines[1:] if start else lines):  # the first may begin earlier
                     end -= len(line)
                     yield line
-                size *= 2
+                if len(lines) < 100:
+                    size *= 2
 
 
 def _append(path: Path, content: bytes) -> None:

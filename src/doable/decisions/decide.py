@@ -1,20 +1,30 @@
-"""One decision, from the question to its entry in the audit trail."""
+"""One decision. It depends on its inputs alone, so the audit trail can replay it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
+import numpy as np
+from pydantic import TypeAdapter
+
+from doable.data.config import Config, time_zone
 from doable.data.workspace import Workspace
 from doable.decisions.audit import AuditTrail
-from doable.decisions.policy import Decision, judge, protections
-from doable.decisions.utility import Option, value_options
-from doable.errors import InputError
+from doable.decisions.context import Context
+from doable.decisions.fields import contact_node
+from doable.decisions.history import History
+from doable.decisions.policy import Decision, first_contacts, judge, protections, risks
+from doable.decisions.request import Request
+from doable.decisions.search import search
+from doable.decisions.utility import Option, Valuer
 from doable.graph.schema import Graph
+from doable.models.families.base import Value
 from doable.models.fit import Fit
 from doable.models.versions import Version
 from doable.queries import caveats
-from doable.queries.population import Population
-from doable.queries.statements import Outcome, Settings, Untestable, pairs
+from doable.queries.statements import Untestable
 from doable.queries.support import context_gaps
+from doable.results import plain
 
 FEWEST_ROWS = 20
 LEEWAY = 0.5
@@ -22,102 +32,134 @@ LEEWAY = 0.5
 past."""
 
 
+@dataclass(frozen=True)
+class Inputs:
+    """All that a decision rests on, but for the posterior."""
+
+    request: Request
+    history: History
+    graph: Graph
+    config: Config
+
+    @classmethod
+    def from_body(cls, body: Mapping[str, Any]) -> Self:
+        return TypeAdapter(cls).validate_python(body["inputs"])
+
+    def to_body(self) -> dict[str, Any]:
+        return {
+            "request": plain(self.request),
+            "history": plain(self.history),
+            "graph": self.graph.model_dump(mode="json", by_alias=True, exclude_defaults=True),
+            "config": self.config.model_dump(include={"thresholds", "protected_actions", "timezone"}),
+        }
+
+
 def decide(
-    workspace: Workspace,
-    domain: str,
-    graph: Graph,
-    version: Version | None,
-    action: str,
-    given: Settings,
-    options: Sequence[Settings],
-    *,
-    level: float,
-    seed: int,
+    workspace: Workspace, request: Request, graph: Graph, config: Config, version: Version | None
 ) -> Decision:
-    if not action.strip():
-        raise InputError("The action has no name. Give one, as in --action send_followup.")
-    config, stated = workspace.config(), list(pairs(given))
-    for name, _ in stated:
-        graph.node(name)
-    objections = list(protections(config, graph, action, (), ()))
-    if version is None:
-        findings = _Findings([f"There is no fitted model for {domain}. Run `doable fit {domain}`."])
-    elif version.is_stale(graph):
-        findings = _Findings([f"The graph of {domain} has changed since its fit. Run `doable fit {domain}`."])
-    else:
-        population = Population.of(version.fit.data, stated, action)
-        objections = list(protections(config, graph, action, population.new, version.fit.data.actions))
-        findings = _findings(version.fit, graph, population, options, level, seed)
-    verdict, reasons, ranked = judge(
-        findings.options, [*objections, *findings.objections], findings.unknowable, config.thresholds
-    )
-    decision = Decision(
-        "",
-        domain,
-        action,
-        dict(stated),
-        level,
-        verdict,
-        tuple(reasons),
-        tuple(ranked),
-        tuple(findings.notes),
-        tuple(findings.warnings),
-    )
-    entry = {key: value for key, value in decision.to_dict().items() if key != "id"}
-    entry |= {
-        "seed": seed,
-        "utility": graph.utility,
-        "thresholds": config.thresholds.model_dump(),
+    log, history = workspace.log_in(config.timezone), History()
+    if (contact := dict(request.given).get(contact_node(graph) or "")) is not None:
+        history = History.of(log, request.domain, contact, request.action, request.time)
+    inputs = Inputs(request, history, graph, config)
+    decision = weigh(inputs, version)
+    body = {key: value for key, value in decision.to_dict().items() if key != "id"} | {
+        "inputs": inputs.to_body(),
         "posterior": version and version.reference,
+        "log_bytes": log.path.stat().st_size if log.path.exists() else 0,
     }
-    return replace(decision, id=AuditTrail(workspace.audit_path).append("decision", entry))
+    return replace(decision, id=AuditTrail(workspace.audit_path).append("decision", body))
+
+
+def weigh(inputs: Inputs, version: Version | None) -> Decision:
+    request, graph, domain = inputs.request, inputs.graph, inputs.request.domain
+    contact = contact_node(graph)
+    if version is None or version.is_stale(graph):
+        lack = (
+            f"The graph of {domain} has changed since its fit"
+            if version
+            else f"There is no fitted model for {domain}"
+        )
+        found = _Findings([f"{lack}. Run `doable fit {domain}`."])
+        found.new = [name for name, _ in request.given if name == contact]
+    else:
+        found = _findings(inputs, version.fit)
+    strangers = [name for name in found.new if not (name == contact and inputs.history.contact)]
+    objections = [
+        *protections(inputs.config, request.action, version.fit.data.actions if version else ()),
+        *first_contacts(inputs.config, graph, domain, strangers),
+        *found.objections,
+    ]
+    ruling = judge(request, inputs.config, found.options, found.baseline, objections, found.unknowable)
+    return Decision(
+        id="",
+        domain=domain,
+        action=request.action,
+        time=request.time,
+        given=dict(request.given),
+        context=found.filled,
+        level=request.level,
+        verdict=ruling.verdict,
+        reasons=tuple(ruling.reasons),
+        options=tuple(ruling.options),
+        chosen=ruling.chosen,
+        propensity=None if ruling.chosen is None else ruling.options[ruling.chosen].propensity,
+        baseline=found.baseline,
+        base_rates=found.base_rates,
+        notes=tuple(dict.fromkeys(found.notes)),
+        warnings=tuple(dict.fromkeys(found.warnings)),
+    )
 
 
 @dataclass
 class _Findings:
     objections: list[str]
+    new: list[str] = field(default_factory=list)
+    filled: dict[str, Value] = field(default_factory=dict)
     options: list[Option] = field(default_factory=list)
+    baseline: Option | None = None
+    base_rates: dict[str, float] = field(default_factory=dict)
     unknowable: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
-def _findings(
-    fit: Fit, graph: Graph, population: Population, asked: Sequence[Settings], level: float, seed: int
-) -> _Findings:
-    unrecorded = _unrecorded_gains(fit, graph)
-    graph = graph.model_copy(
-        update={"utility": {t: w for t, w in graph.utility.items() if t not in unrecorded}}
-    )
+def _findings(inputs: Inputs, fit: Fit) -> _Findings:
+    request, config = inputs.request, inputs.config
+    context = Context.of(request, inputs.graph, fit.data, inputs.history, time_zone(config.timezone or "UTC"))
+    population, unrecorded = context.population, _unrecorded_gains(fit, inputs.graph, request.utility)
+    found = _Findings(list(context_gaps(fit, population, LEEWAY)), population.new, context.filled)
+    valuer = Valuer(fit, context, {t: w for t, w in request.utility.items() if t not in unrecorded})
     try:
-        options, unknowable = value_options(fit, graph, population, asked, level=level, seed=seed)
+        outcomes = [question.outcome for question in valuer.questions.values()]
     except Untestable as refusal:
-        return _Findings([str(refusal)])
-    outcomes, objections = (
-        [Outcome.parse(fit.data, text) for text in graph.utility],
-        list(context_gaps(fit, population, LEEWAY)),
+        return replace(found, objections=[str(refusal)])
+    found.options = (
+        valuer.value(request.options)
+        if request.options
+        else search(valuer, lambda option: not any(risks(option, config)))
     )
+    if request.baseline:
+        found.baseline = next(iter(valuer.value([request.baseline])), None)
+        doubts = found.baseline.doubts if found.baseline else [valuer.unknowable.pop(request.baseline)]
+        found.objections += [f"The baseline is in doubt: {doubt}" for doubt in doubts]
     if (rows := min(fit.health[outcome.name].rows for outcome in outcomes)) < FEWEST_ROWS:
-        objections.append(f"The model has seen only {rows} outcomes, and acting takes {FEWEST_ROWS}.")
-    notes = [note for outcome in outcomes for note in caveats.notes(fit, outcome)]
-    warnings = [
+        found.objections.append(f"The model has seen only {rows} outcomes, and acting takes {FEWEST_ROWS}.")
+    treatments = {name for option in found.options for name in option.do}
+    found.unknowable = list(valuer.unknowable.values())
+    found.base_rates = {text: float(np.nanmean(seen)) for text, seen in valuer.seen.items()}
+    found.notes = [*context.notes, *(note for outcome in outcomes for note in caveats.notes(fit, outcome))]
+    found.warnings = [
         *population.notes,
         *context_gaps(fit, population),
-        *(text for o in outcomes for text in caveats.about(fit, o)),
+        *(text for outcome in outcomes for text in caveats.about(fit, outcome)),
+        *(f"{name} is not in the data, so the utility leaves it out." for name in unrecorded),
+        *(text for outcome in outcomes for text in caveats.between_groups(fit, outcome, treatments)),
     ]
-    warnings += [f"{name} is not in the data, so the utility leaves it out." for name in unrecorded]
-    warnings += [
-        text
-        for o in outcomes
-        for text in caveats.between_groups(fit, o, {name for option in options for name in option.do})
-    ]
-    return _Findings(
-        objections, options, unknowable, list(dict.fromkeys(notes)), list(dict.fromkeys(warnings))
-    )
+    return found
 
 
-def _unrecorded_gains(fit: Fit, graph: Graph) -> list[str]:
+def _unrecorded_gains(fit: Fit, graph: Graph, utility: Mapping[str, float]) -> list[str]:
     """Leaving out a gain errs on the safe side, if another is left to weigh. A harm is never left out."""
-    absent = [name for name in graph.utility if name in graph.nodes and name not in fit.data.families]
-    gains = [name for name in absent if graph.utility[name] > 0 and graph.nodes[name].type != "continuous"]
-    return gains if any(weight > 0 for name, weight in graph.utility.items() if name not in gains) else []
+    absent = [name for name in utility if name in graph.nodes and name not in fit.data.families]
+    gains = [name for name in absent if utility[name] > 0 and graph.nodes[name].type != "continuous"]
+    return gains if any(weight > 0 for name, weight in utility.items() if name not in gains) else []

@@ -1,7 +1,6 @@
 """The shorthands that the command line and `Workbench` share."""
 
 import csv
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 from typing import Any
@@ -10,7 +9,7 @@ from doable.errors import InputError
 from doable.models.dataset import Dataset
 from doable.models.families.base import Value
 from doable.queries.effects import usual_values
-from doable.queries.statements import Change, Do, Settings, pairs
+from doable.queries.statements import Change, Do, pairs
 
 type Values = str | Iterable[Value | tuple[Value, ...]] | None
 
@@ -45,11 +44,6 @@ def arms(data: Dataset, treatments: list[str], values: Values) -> list[Do]:
         {name: Change.parse(data, name, value) for name, value in zip(treatments, arm, strict=True)}
         for arm in tuples
     ]
-
-
-def option(settings: Settings) -> Settings:
-    """`a=1,b=2`. A comma parts two settings only where a name and an equals sign follow it."""
-    return re.split(r",(?=[^,=]+=)", settings) if isinstance(settings, str) else settings
 
 
 def wanted(want: str | Mapping[str, Value]) -> str:

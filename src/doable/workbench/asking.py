@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING
 from doable.models.families.base import Value
 from doable.models.store import posterior_tree
 from doable.queries import curves, effects, predictions
-from doable.queries.hindsight import periods, tracing
-from doable.queries.hindsight.counterfactuals import Counterfactual, counterfactual
 from doable.queries.statements import Change, Outcome, Settings, parse_do
 from doable.results import LEVEL
 from doable.workbench import arguments, sources
@@ -16,6 +14,10 @@ from doable.workbench.bench import Bench
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
+
+    from doable.queries.hindsight.counterfactuals import Counterfactual
+    from doable.queries.hindsight.periods import Causes
+    from doable.queries.hindsight.tracing import Trace
 
 
 class Asking(Bench):
@@ -91,14 +93,17 @@ class Asking(Bench):
         observed: Settings = None,
         level: float = LEVEL,
         seed: int = 0,
-    ) -> Counterfactual:
+    ) -> "Counterfactual":
         """The outcome that a logged event, or a unit described by `observed`, would have had under `do`."""
-        fit = self._fit(domain)
+        from doable.queries.hindsight.counterfactuals import counterfactual
+
+        fit, version = self._in_use(domain)
         event, unit = sources.unit(self.workspace, domain, fit.data, event, observed)
         result = counterfactual(
             fit, unit, parse_do(fit.data, do), Outcome.parse(fit.data, outcome), level=level, seed=seed
         )
-        self._audit("counterfactual", domain, {"event": event, "seed": seed, **result.to_dict()})
+        about = {"domain": domain, "posterior": version.reference, "event": event, "seed": seed}
+        self._trail().append("counterfactual", about | result.to_dict())
         return result
 
     def trace(
@@ -110,13 +115,16 @@ class Asking(Bench):
         observed: Settings = None,
         level: float = LEVEL,
         seed: int = 0,
-    ) -> tracing.Trace:
+    ) -> "Trace":
         """Why a unit failed, and which knobs could have saved it. By default, the log's latest failure."""
-        fit = self._fit(domain)
+        from doable.queries.hindsight import tracing
+
+        fit, version = self._in_use(domain)
         wanted = Outcome.parse(fit.data, arguments.wanted(want))
         event, unit = sources.unit(self.workspace, domain, fit.data, event, observed, failing=wanted)
         result = tracing.trace(fit, self._graph(domain), unit, wanted, event=event, level=level, seed=seed)
-        self._audit("trace", domain, {"seed": seed, **result.to_dict()})
+        about = {"domain": domain, "posterior": version.reference, "seed": seed}
+        self._trail().append("trace", about | result.to_dict())
         return result
 
     def causes(
@@ -130,11 +138,13 @@ class Asking(Bench):
         time: str = "time",
         level: float = LEVEL,
         seed: int = 0,
-    ) -> periods.Causes:
+    ) -> "Causes":
         """The causes of a period's failures or, with `versus`, of the change in the rate since that period.
 
         A period is `START..END`, with the end left out. Its rows come from `data`, or else from the log.
         """
+        from doable.queries.hindsight import periods
+
         fit = self._fit(domain)
         wanted = Outcome.parse(fit.data, arguments.wanted(want))
         rows = sources.periods(

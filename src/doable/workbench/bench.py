@@ -4,34 +4,42 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from secrets import randbelow
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from doable.data.workspace import Workspace
 from doable.decisions.audit import AuditTrail
 from doable.errors import InputError
 from doable.graph.schema import Graph
-from doable.models.fit import Fit
-from doable.models.versions import Version
-from doable.queries.population import Population
-from doable.queries.question import Question
-from doable.queries.statements import Outcome, Settings, pairs
-from doable.workbench import sources
 
 if TYPE_CHECKING:
-    pass
+    from doable.models.fit import Fit
+    from doable.models.versions import Version
+    from doable.queries.question import Question
+    from doable.queries.statements import Settings
 
 
 class Bench:
+    """It holds no state but the workspace's path, and fits never change, so threads may share it."""
+
     def __init__(self, workspace: Path | str | None = None) -> None:
         self.workspace = Workspace.locate(workspace)
 
     def _graph(self, domain: str) -> Graph:
-        return sources.graph(self.workspace.graph_path(domain))
+        return load_graph(self.workspace.graph_path(domain))
 
-    def _version(self, domain: str) -> Version | None:
+    def _trail(self) -> AuditTrail:
+        return AuditTrail(self.workspace.require().audit_path)
+
+    def _version(self, domain: str) -> "Version | None":
+        from doable.models.versions import Version
+
         return _remembered(Version.current(self.workspace.estimates(domain)))
 
-    def _fit(self, domain: str) -> Fit:
+    def _fit(self, domain: str) -> "Fit":
+        return self._in_use(domain)[0]
+
+    def _in_use(self, domain: str) -> "tuple[Fit, Version]":
+        """From one look, so that an answer is never credited to a fit that was promoted meanwhile."""
         graph, version = self._graph(domain), self._version(domain)
         if version is None:
             raise InputError(f"There is no fitted model for {domain!r}. Run `doable fit {domain}`.")
@@ -40,22 +48,30 @@ class Bench:
                 f"The graph of {domain} has changed since its fit, and this rests on the "
                 f"old one. Run `doable fit {domain}`."
             )
-            return replace(version.fit, warnings=(stale,))
-        return version.fit
+            return replace(version.fit, warnings=(stale,)), version
+        return version.fit, version
 
-    def _question(self, domain: str, outcome: str, given: Settings, seed: int) -> Question:
+    def _question(self, domain: str, outcome: str, given: "Settings", seed: int) -> "Question":
+        from doable.queries.population import Population
+        from doable.queries.question import Question
+        from doable.queries.statements import Outcome, pairs
+
         fit = self._fit(domain)
         return Question(fit, Outcome.parse(fit.data, outcome), Population.of(fit.data, pairs(given)), seed)
 
-    def _audit(self, kind: str, domain: str, body: dict[str, Any]) -> None:
-        version = self._version(domain)
-        AuditTrail(self.workspace.audit_path).append(
-            kind, {"domain": domain, "posterior": version and version.reference, **body}
-        )
+
+def load_graph(path: Path) -> Graph:
+    return _parsed(path, path.read_bytes() if path.is_file() and path.stat().st_size < 10**6 else None)
 
 
 @lru_cache(maxsize=16)
-def _remembered(version: Version | None) -> Version | None:
+def _parsed(path: Path, content: bytes | None) -> Graph:
+    """Parsed again only when the file's content changes."""
+    return Graph.load(path)
+
+
+@lru_cache(maxsize=16)
+def _remembered(version: "Version | None") -> "Version | None":
     """The first of equal versions, which has its fit loaded already."""
     return version
 

@@ -1,7 +1,6 @@
 """Where a domain's graph and rows come from: the workspace's files, its log, or a table."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,24 +12,18 @@ from doable.errors import InputError, did_you_mean
 from doable.graph.schema import Graph
 from doable.models.dataset import Dataset
 from doable.models.fit import Fit
-from doable.queries.hindsight.periods import Rows
 from doable.queries.hindsight.units import Unit
 from doable.queries.statements import Outcome, Settings
+from doable.workbench.bench import load_graph
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from doable.queries.hindsight.periods import Rows
+
 type Table = Path | str | pd.DataFrame
 
-
-def graph(path: Path) -> Graph:
-    return _graph(path, path.read_bytes() if path.is_file() and path.stat().st_size < 10**6 else None)
-
-
-@lru_cache(maxsize=16)
-def _graph(path: Path, content: bytes | None) -> Graph:
-    """Parsed again only when the file's content changes."""
-    return Graph.load(path)
+graph = load_graph
 
 
 def dataset(workspace: Workspace, domain: str, declared: Graph, table: "Table | None") -> Dataset:
@@ -73,8 +66,9 @@ def periods(
     table: "Table | None",
     time: str,
     spans: Sequence[str],
-) -> list[Rows]:
+) -> "list[Rows]":
     from doable.models.encoding import recode
+    from doable.queries.hindsight.periods import Rows
 
     rows, zone = _rows(workspace, domain, fit.data.declared, table, also=time), _zone(workspace)
     return [Rows.of(fit, want, *recode(fit.data, _during(rows, time, span, zone), zone)) for span in spans]

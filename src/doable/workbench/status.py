@@ -1,6 +1,5 @@
 """What a workspace holds, and the next useful command."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,9 +7,8 @@ from pathlib import Path
 
 from doable.data.config import folded
 from doable.data.workspace import Workspace
-from doable.models.versions import Version
 from doable.results import Result, Table
-from doable.workbench import sources
+from doable.workbench.bench import load_graph
 
 
 @dataclass(frozen=True)
@@ -45,41 +43,32 @@ class Status(Result):
 
 
 def status(workspace: Workspace) -> Status:
-    events = workspace.log.events()
-    counts = Counter(folded(event.domain) for event in events)
-    pending = Counter(folded(event.domain) for event in events if event.pending)
-    domains = []
-    for domain, path in workspace.graphs().items():
-        version, count = Version.current(workspace.estimates(domain)), counts.pop(folded(domain), 0)
-        data = version.fit.data if version else None
-        if (
-            version
-            and data
-            and not version.is_stale(sources.graph(path))
-            and not (data.actions and count != data.length)
-        ):
-            next_step = f"doable effect {domain} ..."
-        elif count:
-            next_step = f"doable fit {domain}"
-        else:
-            next_step = (
-                "doable backfill PATH"
-                if domain in workspace.config().domains
-                else f"doable fit {domain} --data TABLE"
-            )
-        domains.append(
-            DomainStatus(
-                domain,
-                count,
-                pending[folded(domain)],
-                version.created if version else None,
-                data.length if data else None,
-                next_step,
-            )
-        )
+    counts = workspace.log.counts()
+    domains = [
+        _domain(workspace, domain, *counts.pop(folded(domain), (0, 0))) for domain in workspace.graphs()
+    ]
     strays = [
         f"The log has {count:,} events of the domain {domain!r}, which has no "
         "graph. Add one, or mend their spelling."
-        for domain, count in counts.items()
+        for domain, (count, _) in counts.items()
     ]
     return Status(workspace.root.resolve(), tuple(domains), tuple(strays))
+
+
+def _domain(workspace: Workspace, domain: str, events: int, pending: int) -> DomainStatus:
+    if events:
+        step = f"doable fit {domain}"
+    elif domain in workspace.config().domains:
+        step = "doable backfill PATH"
+    else:
+        step = f"doable fit {domain} --data TABLE"
+    if workspace.estimates(domain).exists():  # only a fit is worth NumPy's import
+        from doable.models.versions import Version
+
+        if version := Version.current(workspace.estimates(domain)):
+            data = version.fit.data
+            is_behind = data.actions and events != data.length
+            if not (is_behind or version.is_stale(load_graph(workspace.graph_path(domain)))):
+                step = f"doable effect {domain} ..."
+            return DomainStatus(domain, events, pending, version.created, data.length, step)
+    return DomainStatus(domain, events, pending, None, None, step)

@@ -1,0 +1,203 @@
+"""What came of an action: which outcomes are due, and logging one."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from doable.data.clock import When, moment
+from doable.data.config import folded, time_zone
+from doable.data.events import PENDING, Event
+from doable.data.files import replace_text
+from doable.data.workspace import Workspace
+from doable.decisions import fields
+from doable.errors import InputError
+from doable.graph.schema import Graph
+from doable.results import Result, Table, printable, shown
+
+REMINDER_LENGTH = timedelta(minutes=15)
+
+
+@dataclass(frozen=True, repr=False)
+class Observed(Result):
+    id: str
+    domain: str
+    outcome: str
+    post_state: dict[str, Any]
+    outcome_observed_at: datetime | None
+    notes: tuple[str, ...]
+
+    def blocks(self) -> Iterator[str | Table]:
+        yield f"Event {self.id} is {self.outcome}" + (
+            f": {shown(self.post_state)}." if self.post_state else "."
+        )
+
+
+@dataclass(frozen=True)
+class Waiting:
+    id: str
+    domain: str
+    action: str
+    time: datetime
+    contact: str | None
+    check_at: datetime
+    due: bool
+    decision: str | None
+
+
+@dataclass(frozen=True, repr=False)
+class Pending(Result):
+    pending: tuple[Waiting, ...]
+    """The earliest due first."""
+    total: int
+    """All pending events, with those that only a later backfill will close."""
+    ics: Path | None
+
+    def blocks(self) -> Iterator[str | Table]:
+        if self.pending:
+            rows = [
+                (w.id, w.domain, w.action, w.contact, f"{w.check_at:%Y-%m-%d %H:%M}", "due" * w.due)
+                for w in self.pending
+            ]
+            yield Table(("event", "domain", "action", "contact", "check at (UTC)", ""), rows)
+            yield "`doable observe ID --set K=V` closes one, and so does a later backfill."
+        else:
+            yield "There is nothing to check."
+        if more := self.total - len(self.pending):
+            yield f"{more:,} pending events are not listed: they wait for a later backfill, or your options."
+        if self.ics:
+            yield f"The reminders are in {self.ics}."
+
+
+def observe(
+    workspace: Workspace,
+    graph_of: Callable[[str], Graph],
+    id: str,
+    values: fields.Stated,
+    outcome: str | None,
+    domain: str | None,
+    time: When | None,
+) -> Observed:
+    config, now = workspace.config(), datetime.now(UTC)
+    log = workspace.log_in(config.timezone)
+    with log.locked():
+        event = log.find(domain, id)
+        named = (name for name in workspace.graphs() if folded(name) == event.key[0])
+        graph = graph_of(next(named, event.domain))
+        seen = _outcome_fields(graph, event, values)
+        if not seen and not outcome:
+            raise InputError("Say what happened, as in --set reply_received=true, or give --outcome WORD.")
+        at = max(now, event.time) if time is None else moment(time, now, time_zone(config.timezone or "UTC"))
+        if at < event.time:
+            raise InputError(f"The outcome cannot precede the action, at {event.time:%Y-%m-%d %H:%M %Z}.")
+        state = _consistent(graph, event.post_state | seen, seen)
+        awaited = sorted(fields.weighed(graph))
+        # An open event that is closed without its result would never get it from a backfill.
+        is_known = not awaited or any(fields.source(graph, name) in state for name in awaited)
+        unchanged = event.settled and all(
+            event.post_state.get(name, seen[name]) == seen[name] for name in seen
+        )
+        changes = {
+            "post_state": state,
+            "outcome": outcome or (event.outcome if unchanged or not is_known else "observed"),
+            "at_export": [name for name in event.at_export if name not in seen],
+            "stand_ins": {name: what for name, what in event.stand_ins.items() if name not in seen},
+        }
+        if changes["outcome"] != PENDING and not (unchanged and time is None):
+            changes["outcome_observed_at"] = at
+        event = Event.parse(event.line | changes, "The observation")
+        log.append(event)
+    notes = [f"It stays open until {' or '.join(awaited)} is known."] if event.pending and awaited else []
+    return Observed(event.id, event.domain, event.outcome, state, event.outcome_observed_at, tuple(notes))
+
+
+def _outcome_fields(graph: Graph, event: Event, values: fields.Stated) -> dict[str, Any]:
+    seen, weighed = fields.stated(graph, values), fields.weighed(graph)
+    flags = {node.censored for node in graph.nodes.values()}
+    for name in seen.keys() - flags - weighed:
+        node = graph.nodes.get(name)
+        if (
+            not (node and node.causes)
+            or node.knob
+            or node.history
+            or node.is_group
+            or fields.is_derived(fields.source(graph, name))
+            or fields.source(graph, name) in event.before
+        ):
+            raise InputError(
+                f"{name!r} is settled before the action, so it is no outcome. Give it to `doable record`."
+            )
+    for name in [name for name in seen if name in graph.nodes]:
+        if flag := graph.nodes[name].censored:
+            seen.setdefault(flag, False)
+    return fields.as_fields(graph, seen)
+
+
+def _consistent(graph: Graph, state: dict[str, Any], seen: dict[str, Any]) -> dict[str, Any]:
+    """A delay shows that there was a reply, and a correction to "no reply" takes the delay away."""
+    state = dict(state)
+    for name in reversed(graph.order):
+        field, when = fields.source(graph, name), graph.nodes[name].when
+        if not when or field not in state or graph.nodes[when].levels:
+            continue
+        gate = fields.source(graph, when)
+        if seen.get(gate) is False:
+            if seen.get(field):
+                raise InputError(f"{name!r} exists only where {when!r} is true. Drop one of the two.")
+            del state[field]
+        elif seen.get(field) and when in fields.weighed(graph) and not fields.is_derived(gate):
+            state[gate] = True
+    return state
+
+
+def pending(workspace: Workspace, domain: str | None, *, due: bool, limit: int, ics: Path | None) -> Pending:
+    if limit < 1:
+        raise InputError(f"The limit must be at least 1, got {limit}.")
+    config, now = workspace.config(), datetime.now(UTC)
+    log, window = workspace.log_in(config.timezone), timedelta(config.reply_window_days)
+
+    def waiting(event: Event) -> Waiting:
+        at, contact = (event.check_at or event.time + window).astimezone(UTC), event.before.get("contact")
+        named = None if contact is None else str(contact)
+        return Waiting(event.id, event.domain, event.action, event.time, named, at, at <= now, event.decision)
+
+    with log.locked():
+        events = log.open(domain, window, now if due else None, -1 if ics else limit)
+        total = sum(count for of, (_, count) in log.counts().items() if not domain or of == folded(domain))
+    listed = [waiting(event) for event in events]
+    if ics:
+        _export(listed, ics, now)
+    return Pending(tuple(listed[:limit]), total, ics)
+
+
+def _export(waiting: list[Waiting], path: Path, now: datetime) -> None:
+    import icalendar
+
+    if path.suffix.lower() != ".ics":
+        raise InputError(f"The reminders go in a file that ends in .ics, got {path.name!r}.")
+    calendar = icalendar.Calendar(prodid="-//doable//reminders//EN", version="2.0")
+    for each in waiting:
+        summary = printable(
+            f"Check the outcome of {each.action}" + (f" ({each.contact})" if each.contact else "")
+        )
+        reminder, alarm = icalendar.Event(), icalendar.Alarm()
+        properties = {
+            "uid": f"{each.id}.{folded(each.domain)}@doable",  # so that a second import doubles nothing
+            "dtstamp": now,
+            "dtstart": each.check_at,
+            "dtend": each.check_at + REMINDER_LENGTH,
+            "summary": summary,
+            "description": printable(f"Close event {each.id} with `doable observe`."),
+            "transp": "TRANSPARENT",
+        }
+        for name, value in properties.items():
+            reminder.add(name, value)
+        for name, value in {"action": "DISPLAY", "description": summary, "trigger": timedelta(0)}.items():
+            alarm.add(name, value)
+        reminder.add_component(alarm)
+        calendar.add_component(reminder)
+    try:
+        replace_text(path, calendar.to_ical().decode())
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
