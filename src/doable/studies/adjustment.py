@@ -7,7 +7,7 @@ from doable.errors import InputError
 from doable.graph.identify import identify
 from doable.graph.reduce import without
 from doable.graph.schema import Graph
-from doable.studies.spec import Spec
+from doable.studies.spec import COLUMNS, ONE_COLUMN, Spec
 
 
 def identified(spec: Spec, has_column: Callable[[str], bool]) -> Spec:
@@ -51,9 +51,9 @@ def identified(spec: Spec, has_column: Callable[[str], bool]) -> Spec:
     }
     if barred := set(needed) & {*spec.post_treatment, *spec.exclude}:
         raise InputError(f"The graph needs {min(barred)!r}, which the spec keeps out. Change one of them.")
-    for key in ("treatment", "outcome", "group", "placebo_outcome"):
+    for key in ONE_COLUMN:
         in_nodes[key] = source.get(in_nodes.get(key, ""), in_nodes.get(key))
-    for key in ("covariates", "categorical", "post_treatment", "priority_covariates", "subgroups", "exclude"):
+    for key in COLUMNS:
         in_nodes[key] = [source.get(name, name) for name in in_nodes.get(key, ())]
     in_nodes["post_treatment"] = list(filter(has_column, in_nodes["post_treatment"]))
     return Spec.parse(in_nodes | {"outcome_type": spec.outcome_type or kind}, str(spec.graph))

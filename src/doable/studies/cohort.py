@@ -13,19 +13,14 @@ from doable.data.tables import read_table
 from doable.errors import InputError, did_you_mean
 from doable.studies import screening, variables
 from doable.studies.adjustment import identified
-from doable.studies.findings import listed
 from doable.studies.sample import Sample
-from doable.studies.spec import Spec
+from doable.studies.spec import COLUMNS, ONE_COLUMN, Spec
 
 FEWEST_ROWS = 5
 """In an arm."""
 MOST_COVARIATES = 1000
 MOST_LEVELS = 50
 MOST_MISSING = 0.1
-
-_ONE = ("treatment", "outcome", "placebo_outcome", "group")
-_MANY = ("covariates", "priority_covariates", "spare_covariates", "subgroups")
-_MARKED = ("post_treatment", "exclude", "categorical")
 
 
 @dataclass(frozen=True)
@@ -65,7 +60,7 @@ class Cohort:
         group = variables.covariate(table[spec.group], categorical=True)[kept] if spec.group else None
         covariates, group, notes = _with_few_levels(covariates, group)
         sample = rows_of(Sample(covariates, arms[kept], outcome[kept], kind, group), kept[kept])
-        named = {*names, *excluded, *(getattr(spec, key) for key in _ONE)}
+        named = {*names, *excluded, *(getattr(spec, key) for key in ONE_COLUMN)}
         lost = f"{(~kept).sum():,} of {len(kept):,} rows lack the treatment or the outcome, and are left out."
         biased = (~kept).mean() > MOST_MISSING
         if spec.covariates is None and names:
@@ -78,7 +73,7 @@ class Cohort:
             _placebo(sample, table[spec.placebo_outcome][kept]) if spec.placebo_outcome else None,
             {name: variables.strata(typed[name]).reset_index(drop=True) for name in spec.subgroups},
             excluded,
-            [name for name in table.columns if name not in named],
+            [name for name in table.columns if name not in named and not screening.is_named_like_id(name)],
             notes + [lost] * (not kept.all() and not biased),
             [f"{lost} If those that remain differ from them, the estimate is biased."] * int(biased)
             + list(screening.suspicions(covariates, outcome[kept], binary=kind == "binary")),
@@ -111,10 +106,10 @@ def _spelt(spec: Spec, table: pd.DataFrame) -> tuple[Spec, pd.DataFrame]:
             derived[str(found.name)] = found
         return str(found.name)
 
-    one = {key: spelling(name, key) for key in _ONE if (name := getattr(spec, key))}
+    one = {key: spelling(name, key) for key in ONE_COLUMN if (name := getattr(spec, key))}
     many = {
         key: list(dict.fromkeys(spelling(name, key) for name in names))
-        for key in (*_MANY, *_MARKED)
+        for key in COLUMNS
         if (names := getattr(spec, key))
     }
     return spec.changed(one | many), table.assign(**derived)
@@ -138,7 +133,7 @@ def _declared(spec: Spec) -> dict[str, str]:
 def _candidates(spec: Spec, table: pd.DataFrame, excluded: dict[str, str]) -> list[str]:
     chosen = table.columns if spec.covariates is None else spec.covariates
     barred = {*excluded, spec.treatment, spec.outcome, spec.group}
-    names = list(dict.fromkeys([*(n for n in (*chosen, *spec.priority_covariates) if n not in barred)]))
+    names = [name for name in (*chosen, *spec.priority_covariates) if name not in barred]
     if len(names) > MOST_COVARIATES:
         raise InputError(
             f"There are {len(names):,} covariates, and the limit is {MOST_COVARIATES:,}. "
@@ -202,5 +197,5 @@ def _placebo(sample: Sample, cells: pd.Series) -> Sample:
         rest = [name for name in sample.covariates if name not in out]
         screening.refuse_untestable(seen.covariates[rest], seen.outcome, seen.treatment)
     except InputError as error:
-        raise InputError(f"`placebo_outcome` cannot be {listed([str(cells.name)])}. {error}") from None
+        raise InputError(f"`placebo_outcome` cannot be {cells.name!r}. {error}") from None
     return replace(swapped, covariates=sample.covariates[rest])

@@ -88,7 +88,7 @@ def read_json[T](path: Path, kind: type[T], newest: int | None = None) -> T:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES:,} bytes, the limit.")
-        record = json.loads(path.read_bytes())
+        record = json.loads(path.read_bytes(), parse_constant=lambda _: None)  # NaN is no figure
         if newest and isinstance(record, dict):
             check_version(record, newest)
         return TypeAdapter(kind).validate_python(record)

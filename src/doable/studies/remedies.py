@@ -55,13 +55,14 @@ def remedies(spec: Spec, findings: Findings, checks: Mapping[str, list[Check]]) 
 def _for_placebo(spec: Spec, findings: Findings) -> Remedy:
     if spec.placebo_outcome is None:
         return Remedy("placebo", "A permuted treatment shows an effect, so distrust the intervals.")
+    failed = "The placebo failed, which points to confounding that is left."
     barred = {*(spec.covariates or ()), *spec.post_treatment, *spec.exclude}
     spare = [name for name in (*spec.spare_covariates, spec.placebo_outcome) if name not in barred]
     if spec.covariates is not None and spare:
         added = list(dict.fromkeys(spare))
         return Remedy(
             "placebo",
-            f"The placebo failed, which points to confounding that is left. Add {listed(added)} to the covariates.",
+            f"{failed} Add {listed(added)} to the covariates.",
             {"covariates": [*spec.covariates, *added]},
         )
     more = (
@@ -71,8 +72,7 @@ def _for_placebo(spec: Spec, findings: Findings) -> Remedy:
     )
     return Remedy(
         "placebo",
-        f"The placebo failed, which points to confounding that is left. {more} Failing that, the data may not "
-        "suffice for this question.",
+        f"{failed} {more} Failing that, the data may not suffice for this question.",
     )
 
 

@@ -13,6 +13,16 @@ from doable.errors import InputError
 
 SPEC_VERSION = 1
 PATHS = ("data_path", "graph", "analysis_notebook")
+ONE_COLUMN = ("treatment", "outcome", "placebo_outcome", "group")
+COLUMNS = (
+    "covariates",
+    "priority_covariates",
+    "spare_covariates",
+    "subgroups",
+    "post_treatment",
+    "exclude",
+    "categorical",
+)
 ESTIMANDS = ("ate", "att", "ato")
 
 type Names = tuple[str, ...]

@@ -1,0 +1,178 @@
+"""What reaches the estimator. Equal samples give equal effects, so most of this needs no fit."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+from doable import InputError
+from doable.studies.cohort import Cohort
+from doable.studies.spec import Spec
+from tests.studies.tables import confounded
+from tests.support import node
+
+TABLE = confounded(300)
+
+
+def cohort(table=TABLE, **keys):
+    return Cohort.of(table, Spec.parse({"treatment": "t", "outcome": "y", **keys}, "spec"))
+
+
+def assert_same(one, other):
+    pd.testing.assert_frame_equal(one.covariates, other.covariates)
+    assert one.treatment.cat.codes.equals(other.treatment.cat.codes)
+    assert one.outcome.equals(other.outcome)
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_useless_and_harmful_columns_are_kept_out_and_named(rng, listed):
+    height = rng.normal(170, 10, 300)
+    table = TABLE.assign(
+        score=TABLE.y.round(2),
+        growth=np.exp(TABLE.y),
+        number=rng.permutation(300) + 1,
+        customerId=rng.choice(10**9, 300, replace=False),
+        mail=[f"{i}@example.org" for i in range(300)],
+        zero=0,
+        lone=np.arange(300) == 7,
+        cm=height,
+        inches=(height / 2.54).round(1),
+        revenue=rng.integers(3 * 10**9, size=300),
+        later=TABLE.y + rng.normal(size=300),
+    )
+    found = cohort(table, post_treatment=["later"], covariates=list(table) if listed else None)
+    assert list(found.sample.covariates) == ["x", "w", "before", "cm", "revenue"]
+    reasons = {"score": "copy", "growth": "copy", "number": "identifier", "customerId": "identifier"}
+    reasons |= {
+        "mail": "identifier",
+        "zero": "same",
+        "lone": "but 1",
+        "inches": "with cm",
+        "later": "follows",
+    }
+    assert all(word in found.excluded[name] for name, word in reasons.items())
+
+
+def test_a_close_baseline_is_no_copy():
+    found = cohort(TABLE.assign(baseline=1000 * TABLE.x, y=1000 * TABLE.x + TABLE.y), covariates=["baseline"])
+    assert list(found.sample.covariates) == ["baseline"]
+    assert "nearly a copy" in found.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("spelling", "control"),
+    [
+        (TABLE.t.astype(float), "0"),
+        (TABLE.t.astype(bool), "false"),
+        (pd.Categorical(TABLE.t, categories=[1, 0]), "0"),
+        (TABLE.t.map({0: "no", 1: "yes"}), "no"),
+        (TABLE.t.map({0: "Placebo", 1: "Drug"}), "Placebo"),
+        (TABLE.t.map({0: "none", 1: "10"}), "none"),
+        (TABLE.t.map({0: 9, 1: 10}), "9"),
+    ],
+)
+def test_every_spelling_of_a_treatment_gives_the_same_arms(spelling, control):
+    found = cohort(TABLE.assign(t=spelling)).sample
+    assert_same(found, cohort().sample)
+    assert found.treatment.cat.categories[0] == control
+
+
+def test_the_control_can_be_named():
+    assert list(cohort(control="yes").sample.treatment.cat.categories) == ["1", "0"]
+
+
+def test_index_storage_and_case_do_not_matter(tmp_path):
+    table = TABLE.round(4).assign(age=(np.arange(300) % 100).astype("int8"))
+    plain = cohort(table.astype({"age": float})).sample
+    assert_same(cohort(table.set_axis([7, 3, 3, 90] * 75), treatment="T", outcome="Y").sample, plain)
+    table.to_csv(tmp_path / "t.csv", sep=";", decimal=",", index=False)
+    assert_same(cohort(tmp_path / "t.csv").sample, plain)
+
+
+def test_renaming_an_outcome_level_keeps_the_event():
+    one, other = (cohort(TABLE.assign(y=np.where(TABLE.y > 2, "ill", name))) for name in ("well", "fine"))
+    assert one.measure == other.measure == "the chance of y=ill"
+    assert_same(one.sample, other.sample)
+    assert cohort(TABLE.assign(y=np.where(TABLE.y > 2, "ill", "well")), event="well").sample.outcome.equals(
+        1 - one.sample.outcome
+    )
+
+
+def test_types_come_from_the_cells(rng):
+    table = TABLE.assign(
+        y=rng.poisson(2, 300),
+        day=pd.date_range("2026-01-01", periods=30).strftime("%Y-%m-%d").tolist() * 10,
+        country=["NA", "ZA", "DE"] * 100,
+        store_id=rng.integers(8, size=300),
+        village=rng.integers(90, size=300).astype(str).astype(object) + "v",
+    )
+    sample = cohort(table).sample
+    assert sample.outcome_type == "count"
+    assert np.ptp(sample.covariates.day) == 29
+    assert "NA" in sample.covariates.country.cat.categories
+    assert len(sample.covariates.store_id.cat.categories) == 8
+    assert sample.group.name == "village"
+
+
+@pytest.mark.parametrize(
+    ("columns", "keys", "message"),
+    [
+        ({"y": 3.5}, {}, "not testable.*same in every row"),
+        ({"y": 1}, {}, "not testable.*same in every row"),
+        ({"y": 2 * TABLE.t}, {}, "not testable.*exact function of 't'"),
+        ({"after": TABLE.before + TABLE.y}, {}, "exact sum of before, after"),
+        ({"t": 1}, {}, "not testable.*has 1"),
+        ({"t": TABLE.x}, {}, "Bin it"),
+        ({"t": ["a"] * 150 + ["b"] * 149 + ["B"]}, {}, "only 1 rows of its arm 'B'"),
+        ({"x": [*map(str, TABLE.x[1:]), "1.2o"]}, {}, "'x', data row 300: '1.2o'"),
+        ({"y": [0, 1, 2] * 99 + [0.4] * 3}, {"outcome_type": "count"}, "'y' holds 0.4"),
+        ({}, {"covariates": ["befor"]}, "Did you mean 'before'"),
+        ({}, {"post_treatment": ["ww"]}, "not a column"),
+        ({}, {"control": "2"}, "no level of 't'"),
+        ({}, {"subgroups": ["w"], "post_treatment": ["w"]}, "follows the treatment"),
+        ({"flat": 1.5}, {"placebo_outcome": "flat"}, "`placebo_outcome` cannot be 'flat'"),
+        ({}, {"estimate_at": True}, "Did you mean 'estimate_at"),
+        ({}, {"version": 2}, "Upgrade"),
+        ({}, {"placebo_outcome": "y"}, "two roles"),
+    ],
+)
+def test_a_refusal_names_its_cause(columns, keys, message):
+    with pytest.raises(InputError, match=message):
+        cohort(TABLE.assign(**columns), **keys)
+
+
+def test_the_placebo_is_refitted_without_itself_or_its_copy():
+    table = TABLE.assign(cents=100 * TABLE.before)[["cents", *TABLE]]
+    assert list(cohort(table, placebo_outcome="before").placebo.covariates) == ["x", "w"]
+
+
+@pytest.fixture
+def with_graph(tmp_path, rng):
+    def make(**nodes):
+        (tmp_path / "g.yaml").write_text(yaml.safe_dump({"nodes": nodes}))
+        table = TABLE.assign(**dict(zip(("z", "m", "c"), rng.normal(size=(3, 300)), strict=True)))
+        return cohort(table, graph=str(tmp_path / "g.yaml"))
+
+    return make
+
+
+def test_a_graph_gives_confounders_and_leaves_out_instruments_mediators_and_colliders(with_graph):
+    found = with_graph(
+        u=node("hidden"),
+        z=node("continuous"),
+        skill=node("continuous", "u", **{"from": "x"}),
+        t=node("binary", "z", "skill"),
+        m=node("continuous", "t"),
+        y=node("continuous", "m", "u"),
+        c=node("continuous", "t", "y"),
+    )
+    assert list(found.sample.covariates) == ["x"]
+    assert set(found.excluded) == {"m", "c"}
+
+
+def test_a_graph_without_a_back_door_set_is_refused(with_graph):
+    hidden = {"u": node("hidden"), "t": node("binary", "u")}
+    with pytest.raises(InputError, match="t <- u -> y"):
+        with_graph(**hidden, y=node("continuous", "t", "u"))
+    with pytest.raises(InputError, match="front door"):
+        with_graph(**hidden, m=node("continuous", "t"), y=node("continuous", "m", "u"))
