@@ -53,6 +53,24 @@ def test_useless_and_harmful_columns_are_kept_out_and_named(rng, listed):
     assert all(word in found.excluded[name] for name, word in reasons.items())
 
 
+def test_time_is_no_identifier():
+    table = TABLE.assign(week=np.arange(300), sent=pd.date_range("2026-01-01", periods=300))
+    assert [list(cohort(table, covariates=[name]).sample.covariates) for name in ("week", "sent")] == [
+        ["week"],
+        ["sent"],
+    ]
+
+
+def test_a_group_cannot_hide_that_it_gives_the_treatment_away(rng):
+    few, many = (
+        cohort(TABLE.assign(g=TABLE.t * 100 + rng.integers(n, size=300)), group="g") for n in (2, 20)
+    )
+    assert "g" in few.sample.covariates
+    assert many.sample.group.nunique() == 40
+    assert "No level of g holds two arms" in many.warnings[0]
+    assert not cohort(TABLE.assign(g=rng.integers(20, size=300)), group="g").warnings
+
+
 def test_a_close_baseline_is_no_copy():
     found = cohort(TABLE.assign(baseline=1000 * TABLE.x, y=1000 * TABLE.x + TABLE.y), covariates=["baseline"])
     assert list(found.sample.covariates) == ["baseline"]
@@ -130,6 +148,7 @@ def test_types_come_from_the_cells(rng):
         ({}, {"post_treatment": ["ww"]}, "not a column"),
         ({}, {"control": "2"}, "no level of 't'"),
         ({}, {"subgroups": ["w"], "post_treatment": ["w"]}, "follows the treatment"),
+        ({"again": TABLE.y}, {"subgroups": ["again"]}, "copy of the outcome"),
         ({"flat": 1.5}, {"placebo_outcome": "flat"}, "`placebo_outcome` cannot be 'flat'"),
         ({}, {"estimate_at": True}, "Did you mean 'estimate_at"),
         ({}, {"version": 2}, "Upgrade"),
@@ -148,10 +167,10 @@ def test_the_placebo_is_refitted_without_itself_or_its_copy():
 
 @pytest.fixture
 def with_graph(tmp_path, rng):
-    def make(**nodes):
+    def make(subgroups=(), **nodes):
         (tmp_path / "g.yaml").write_text(yaml.safe_dump({"nodes": nodes}))
         table = TABLE.assign(**dict(zip(("z", "m", "c"), rng.normal(size=(3, 300)), strict=True)))
-        return cohort(table, graph=str(tmp_path / "g.yaml"))
+        return cohort(table, graph=str(tmp_path / "g.yaml"), subgroups=subgroups)
 
     return make
 
@@ -168,6 +187,14 @@ def test_a_graph_gives_confounders_and_leaves_out_instruments_mediators_and_coll
     )
     assert list(found.sample.covariates) == ["x"]
     assert set(found.excluded) == {"m", "c"}
+
+
+def test_a_subgroup_that_is_a_collider_is_refused(with_graph):
+    nodes = {"u": node("hidden"), "v": node("hidden"), "c": node("continuous", "u", "v")}
+    nodes |= {"t": node("binary", "u"), "y": node("continuous", "t", "v")}
+    assert not list(with_graph(**nodes).sample.covariates)
+    with pytest.raises(InputError, match="t <- u -> c <- v -> y"):
+        with_graph(subgroups=["c"], **nodes)
 
 
 def test_a_graph_without_a_back_door_set_is_refused(with_graph):

@@ -1,8 +1,11 @@
 """The covariates that a causal graph calls for."""
 
-from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
+
+from doable.data.columns import column
 from doable.errors import InputError
 from doable.graph.identify import identify
 from doable.graph.reduce import without
@@ -10,8 +13,12 @@ from doable.graph.schema import Graph
 from doable.studies.spec import COLUMNS, ONE_COLUMN, Spec
 
 
-def identified(spec: Spec, has_column: Callable[[str], bool]) -> Spec:
+def identified(spec: Spec, table: pd.DataFrame) -> Spec:
     """The same study in terms of columns, with a back-door set for its covariates."""
+
+    def has_column(name: str) -> bool:
+        return column(table, name, "UTC") is not None
+
     declared = Graph.load(Path(spec.graph or ""))
     source = {name: node.source or name for name, node in declared.nodes.items()}
     for name in (spec.treatment, spec.outcome):
@@ -23,13 +30,16 @@ def identified(spec: Spec, has_column: Callable[[str], bool]) -> Spec:
         and (node.is_hidden or (node.optional and not has_column(source[name])))
     ]
     graph = _with_effect(without(declared, absent, ()), spec.treatment, spec.outcome)
-    plan = identify(graph, [spec.treatment], spec.outcome)
+    later = graph.descendants([spec.treatment])
+    # These are adjusted for as well, and a collider among them would open a path.
+    also = {*spec.subgroups, *spec.priority_covariates, spec.group}
+    given = [name for name in graph.order if name in also - later - {spec.treatment}]
+    plan = identify(graph, [spec.treatment], spec.outcome, given)
     if plan.method != "back-door":
         raise InputError(
             f"No covariates close the back door from {spec.treatment} to {spec.outcome}, and a study needs "
             "them. The front door is open: fit the graph, and use `doable effect`."
         )
-    later = graph.descendants([spec.treatment])
     # What the outcome and its mediators are regressed on: enough, and free of instruments.
     inputs = {cause for name in later & plan.inputs.keys() for cause in plan.inputs[name]}
     needed = [name for name in graph.order if name in inputs - later - {spec.treatment}]
@@ -42,10 +52,11 @@ def identified(spec: Spec, has_column: Callable[[str], bool]) -> Spec:
             "Fit the graph, and use `doable effect`."
         )
     kind = outcome.type if outcome.type in ("binary", "count") else None
-    in_nodes = spec.to_dict() | {
+    in_nodes: dict[str, Any] = spec.to_dict() | {
         "graph": None,
         "covariates": [name for name in needed if name != group],
         "group": group,
+        "event": spec.event or (outcome.levels[-1] if outcome.levels and kind == "binary" else None),
         "categorical": [*spec.categorical, *levelled],
         "post_treatment": [*spec.post_treatment, *(n for n in graph.order if n in later - {spec.outcome})],
     }

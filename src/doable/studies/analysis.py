@@ -148,7 +148,7 @@ class _Study:
     def _naive(self, arm: int) -> Interval:
         treated, control = (self.sample.outcome[self.arms == each] for each in (arm, 0))
         gap = float(treated.mean() - control.mean())
-        sd = float(np.hypot(treated.sem(), control.sem()))  # type: ignore[call-overload]
+        sd = float(np.hypot(treated.sem(), control.sem()))
         return Interval(estimate=gap, stderr=sd, ci_lower=gap - CRITICAL * sd, ci_upper=gap + CRITICAL * sd)
 
     def _subgroups(self, target: Target) -> Iterator[Subgroup]:

@@ -1,6 +1,5 @@
 """From a table and a spec to the estimator's sample, naming all that is left out on the way."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -13,14 +12,15 @@ from doable.data.tables import read_table
 from doable.errors import InputError, did_you_mean
 from doable.studies import screening, variables
 from doable.studies.adjustment import identified
+from doable.studies.grouping import Grouping
 from doable.studies.sample import Sample
 from doable.studies.spec import COLUMNS, ONE_COLUMN, Spec
 
 FEWEST_ROWS = 5
 """In an arm."""
 MOST_COVARIATES = 1000
-MOST_LEVELS = 50
 MOST_MISSING = 0.1
+LATER = "it follows the treatment"
 
 
 @dataclass(frozen=True)
@@ -41,30 +41,36 @@ class Cohort:
     @classmethod
     def of(cls, source: pd.DataFrame | Path | str, asked: Spec) -> Self:
         table = read_table(source, [asked.treatment, asked.outcome, *(asked.covariates or ())])
-        spec = (
-            identified(asked, lambda name: column(table, name, "UTC") is not None) if asked.graph else asked
-        )
-        spec, table = _spelt(spec, table)
+        spec, table = _spelt(identified(asked, table) if asked.graph else asked, table)
         arms = variables.arms(table[spec.treatment], spec.control)
         outcome, kind, measure = variables.outcome(table[spec.outcome], spec.outcome_type, spec.event)
         kept = (arms.notna() & outcome.notna()).to_numpy()
-        _check_sizes(arms[kept])
+        arms, outcome = arms[kept], outcome[kept]
+        _check_sizes(arms)
+
         excluded = _declared(spec)
         names = _candidates(spec, table, excluded)
-        typed = {name: _typed(table[name], spec)[kept] for name in names}
-        covariates = pd.DataFrame(typed, index=table.index[kept])
-        vouched = [*spec.priority_covariates, *spec.subgroups, *(names if asked.graph else ())]
-        excluded |= screening.screen(covariates, outcome[kept], arms[kept], vouched)
-        covariates = covariates[[name for name in names if name not in excluded]]
-        screening.refuse_untestable(covariates, outcome[kept], arms[kept])
+        typed = pd.DataFrame({name: _typed(table[name], spec)[kept] for name in names}, index=arms.index)
+        dates = [name for name in names if variables.is_date(table[name])]
+        vouched = names if asked.graph else [*spec.priority_covariates, *spec.subgroups, *dates]
+        excluded |= screening.screen(typed, outcome, arms, vouched)
+        _check_earlier(spec, excluded)
+        covariates = typed[[name for name in names if name not in excluded]]
+        screening.refuse_untestable(covariates, outcome, arms)
+
         group = variables.covariate(table[spec.group], categorical=True)[kept] if spec.group else None
-        covariates, group, notes = _with_few_levels(covariates, group)
-        sample = rows_of(Sample(covariates, arms[kept], outcome[kept], kind, group), kept[kept])
-        named = {*names, *excluded, *(getattr(spec, key) for key in ONE_COLUMN)}
+        grouped = Grouping.of(covariates, group, arms)
+        sample = rows_of(Sample(grouped.covariates, arms, outcome, kind, grouped.group), kept[kept])
+        notes = grouped.notes
+        warnings = [*grouped.warnings, *screening.suspicions(covariates, outcome, binary=kind == "binary")]
         lost = f"{(~kept).sum():,} of {len(kept):,} rows lack the treatment or the outcome, and are left out."
-        biased = (~kept).mean() > MOST_MISSING
+        if (~kept).mean() > MOST_MISSING:
+            warnings.append(f"{lost} If those that remain differ from them, the estimate is biased.")
+        elif not kept.all():
+            notes.append(lost)
         if spec.covariates is None and names:
             notes.append("Every other column is a covariate. List any later ones under post_treatment.")
+        named = {*names, *excluded, *(getattr(spec, key) for key in ONE_COLUMN)}
         return cls(
             spec,
             sample,
@@ -74,9 +80,8 @@ class Cohort:
             {name: variables.strata(typed[name]).reset_index(drop=True) for name in spec.subgroups},
             excluded,
             [name for name in table.columns if name not in named and not screening.is_named_like_id(name)],
-            notes + [lost] * (not kept.all() and not biased),
-            [f"{lost} If those that remain differ from them, the estimate is biased."] * int(biased)
-            + list(screening.suspicions(covariates, outcome[kept], binary=kind == "binary")),
+            notes,
+            warnings,
         )
 
 
@@ -117,17 +122,24 @@ def _spelt(spec: Spec, table: pd.DataFrame) -> tuple[Spec, pd.DataFrame]:
 
 def _declared(spec: Spec) -> dict[str, str]:
     """What the spec itself keeps out."""
-    later = dict.fromkeys(spec.post_treatment, "it follows the treatment")
-    reasons = dict.fromkeys(spec.exclude, "the spec excludes it") | later
     roles = {spec.treatment: "it is the treatment", spec.outcome: "it is the outcome"}
-    for name in (*spec.subgroups, spec.group, spec.placebo_outcome):
-        if name in later or name in roles:
+    asked = {*(spec.covariates or ()), *spec.priority_covariates, *spec.subgroups}
+    return (
+        dict.fromkeys(spec.exclude, "the spec excludes it")
+        | dict.fromkeys(spec.post_treatment, LATER)
+        | {name: why for name, why in roles.items() if name in asked}
+    )
+
+
+def _check_earlier(spec: Spec, excluded: dict[str, str]) -> None:
+    """Selecting or testing on what the treatment changed is as wrong as adjusting for it."""
+    for name in filter(None, (*spec.subgroups, spec.group, spec.placebo_outcome)):
+        barred = name in (spec.treatment, spec.outcome) or (name in spec.exclude and name in spec.subgroups)
+        if barred or excluded.get(name) in (LATER, screening.COPIED):
             raise InputError(
-                f"{name!r} cannot be a subgroup, group or placebo outcome: {(later | roles)[name]}. "
+                f"{name!r} cannot be a subgroup, group or placebo outcome: {excluded[name]}. "
                 "Choose a column that was settled before the treatment."
             )
-    asked = {*(spec.covariates or ()), *spec.priority_covariates}
-    return reasons | {name: why for name, why in roles.items() if name in asked}
 
 
 def _candidates(spec: Spec, table: pd.DataFrame, excluded: dict[str, str]) -> list[str]:
@@ -161,40 +173,17 @@ def _check_sizes(arms: pd.Series) -> None:
         )
 
 
-def _with_few_levels(
-    covariates: pd.DataFrame, group: pd.Series | None
-) -> tuple[pd.DataFrame, pd.Series | None, list[str]]:
-    """A category with very many levels is pooled as a group. Only one can be; the others lose rare levels."""
-    notes = []
-    for name in list(_crowded(covariates)):
-        values = covariates[name]
-        if group is None:
-            covariates, group = covariates.drop(columns=name), values
-            notes.append(f"{name} has {values.nunique():,} levels, so it is pooled as the group.")
-        else:
-            common = values.isin(values.value_counts().index[: MOST_LEVELS - 1]) | values.isna()
-            covariates = covariates.assign(
-                **{name: values.astype("str").where(common, "").astype("category")}
-            )
-            notes.append(f"{name} has {values.nunique():,} levels. All but {MOST_LEVELS - 1} are merged.")
-    return covariates, group, notes
-
-
-def _crowded(covariates: pd.DataFrame) -> Iterator[str]:
-    levels = covariates.select_dtypes("category").nunique()
-    yield from map(str, levels[levels > MOST_LEVELS].sort_values(ascending=False).index)
-
-
 def _placebo(sample: Sample, cells: pd.Series) -> Sample:
     """The sample with the placebo for its outcome, which may have gaps, and without that column's copies."""
     values, kind, _ = variables.outcome(cells)
     values = values.reset_index(drop=True)
     swapped = replace(sample, outcome=values, outcome_type=kind)
     seen = rows_of(swapped, values.notna().to_numpy())
+    names = list(map(str, sample.covariates))
     try:
         _check_sizes(sample.treatment[values.notna()])
-        out = {cells.name, *screening.screen(seen.covariates, seen.outcome, seen.treatment, seen.covariates)}
-        rest = [name for name in sample.covariates if name not in out]
+        out = {cells.name, *screening.screen(seen.covariates, seen.outcome, seen.treatment, names)}
+        rest = [name for name in names if name not in out]
         screening.refuse_untestable(seen.covariates[rest], seen.outcome, seen.treatment)
     except InputError as error:
         raise InputError(f"`placebo_outcome` cannot be {cells.name!r}. {error}") from None

@@ -41,7 +41,7 @@ def placebo(findings: Findings, ax: Axes | None = None) -> Axes:
 
 
 def balance(findings: Findings, ax: Axes | None = None) -> Axes:
-    """The priority covariates, then the least balanced, before and after each estimand's weights."""
+    """The priority covariates, then those that differ most, before and after each estimand's weights."""
     found = {key: each.diagnostics.balance for key, each in findings.estimands.items()}
     tables = {key: {c.covariate: c for c in each.covariates} for key, each in found.items() if each}
     before = {
@@ -119,7 +119,10 @@ def _axes(ax: Axes | None, heading: str, rows: int = 7) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        _, ax = pyplot.subplots(figsize=(7, 0.9 + 0.28 * min(max(rows, 3), 150)))
+        # Fixed margins, since a layout engine doubles the time of a drawing.
+        height = 1 + 0.28 * min(max(rows, 3), 150)
+        margins = {"left": 0.25, "right": 0.7, "bottom": 0.6 / height, "top": 1 - 0.4 / height}
+        _, ax = pyplot.subplots(figsize=(11, height), gridspec_kw=margins)
     ax.set_title(_short(heading, 80), loc="left", y=1, parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
     return ax

@@ -85,7 +85,7 @@ def _failure(notebook: Notebook, started: list[int], error: Exception, path: Pat
         cause = error.evalue if ours else f"{error.ename}: {error.evalue[:500]}"
     else:
         cause = (
-            "The kernel died, perhaps for lack of memory."
+            "The kernel was interrupted, or ran out of memory."
             if isinstance(error, DeadKernelError)
             else str(error)
         )

@@ -13,8 +13,10 @@ from doable.studies.findings import listed
 COPY = 0.9999
 """The correlation from which two columns differ by no more than their rounding."""
 SUSPECT = 0.995
+COPIED = "it is a copy of the outcome"
 
 _ID = re.compile(r"(^|[\W_])(id|ids|uuid|guid|key|index|idx|row|seqn|serial|unnamed)([\W_]|$)", re.IGNORECASE)
+_TIME = re.compile(r"(^|[\W_])(time|date|hour|day|week|month|year|period|age)s?([\W_]|$)", re.IGNORECASE)
 
 
 def is_named_like_id(name: str) -> bool:
@@ -40,7 +42,7 @@ def screen(
         if others < min(5, len(values) / 20):
             reasons[name] = f"it is the same in all rows{f' but {others}' if others else ''}"
         elif _copies(values, outcome, arms):
-            reasons[name] = "it is a copy of the outcome"
+            reasons[name] = COPIED
         elif name not in vouched and _identifies(name, values.dropna(), int((counts > 0).sum())):
             reasons[name] = "it is an identifier"
     rest = sorted(
@@ -54,7 +56,8 @@ def _identifies(name: str, values: pd.Series, distinct: int) -> bool:
         return False
     if is_categorical(values):
         return True
-    return bool((values % 1 == 0).all() and (is_named_like_id(name) or np.ptp(values) < 1.5 * distinct))
+    counts_rows = np.ptp(values) < 1.5 * distinct and not _TIME.search(name)  # time is often a confounder
+    return bool((values % 1 == 0).all() and (is_named_like_id(name) or counts_rows))
 
 
 def _copies(values: pd.Series, outcome: pd.Series, arms: pd.Series) -> bool:

@@ -23,7 +23,7 @@ def covariate(column: pd.Series, *, categorical: bool = False) -> pd.Series:
     """Floats, or a categorical. A date becomes a number of days."""
     if categorical or isinstance(column.dtype, pd.CategoricalDtype):
         return _levels(column)
-    if column.dtype.kind == "M" or _mostly(column, _DATE):
+    if is_date(column):
         return (cells.times(column, "UTC") - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
     try:
         values = cells.numbers(column)
@@ -35,6 +35,10 @@ def covariate(column: pd.Series, *, categorical: bool = False) -> pd.Series:
             return _levels(column)
         values = flags.to_numpy()
     return pd.Series(values, column.index, name=column.name)
+
+
+def is_date(column: pd.Series) -> bool:
+    return column.dtype.kind == "M" or (column.dtype.kind not in "biuf" and _mostly(column, _DATE))
 
 
 def arms(column: pd.Series, control: str | None) -> pd.Series:
@@ -117,7 +121,7 @@ def _levels(column: pd.Series) -> pd.Series:
     numbers = pd.to_numeric(levels[~gaps], errors="coerce")
     if numbers.notna().all():
         return found.cat.set_categories(levels[numbers.sort_values().index])
-    if all(truth(level) is not None for level in levels[~gaps]):
+    if {truth(level) for level in levels[~gaps]} == {True, False}:
         said = {truth(level): level for level in levels[~gaps]}  # `Yes` and `yes` are one level
         return found.map({level: said[truth(level)] for level in levels[~gaps]}).astype("category")
     return found

@@ -65,9 +65,10 @@ class Features:
 
 def main_confounders(features: Features, arms: Array, importance: dict[str, float]) -> list[str]:
     """Those whose imbalance would bias a naive comparison most."""
-    raw = np.max([features.differences(arms == arm, arms == 0) for arm in range(1, arms.max() + 1)], axis=0)
+    each = [features.differences(arms == arm, arms == 0) for arm in range(1, arms.max() + 1)]
+    raw = np.max(each, axis=0)
     bias = raw * np.array([importance.get(name, 0.0) for name in features.names])
-    ranked = np.lexsort((-raw, -bias))
+    ranked = np.lexsort((raw, bias))[::-1]
     return [features.names[i] for rank, i in enumerate(ranked) if rank < MAIN_CONFOUNDERS or raw[i] > GROSS]
 
 
