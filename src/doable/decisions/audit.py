@@ -88,7 +88,7 @@ class AuditTrail:
         if len(id) < SHORTEST_ID:
             raise InputError(f"{id!r} is too short for an id. Give at least {SHORTEST_ID} of its characters.")
         with self.locked():
-            later = []
+            later: list[AuditEntry] = []
             for entry in self.latest(f'"{id}'):
                 if entry.id.startswith(id):
                     if id != entry.id and sum(other.id.startswith(id) for other in self.latest(f'"{id}')) > 1:

@@ -18,6 +18,9 @@ from doable.models.families.levelled import Levelled
 from doable.queries.population import Population
 from doable.queries.statements import Change, Do, Untestable, parse_do
 
+WELL_SEEN = 0.95
+"""A silence counts as no longer than this share of the logged ones. The few beyond say too little."""
+
 
 @dataclass(frozen=True)
 class Context:
@@ -50,7 +53,7 @@ class Context:
             days = filled[name] = history.days_until(request.time) or 0.0
             if (usable := context._within_data(name, days)) != days:
                 context.notes.append(
-                    f"{name} is {days:.3g}, and is taken as {usable:.3g}, the nearest that the data holds."
+                    f"{name} is {days:.3g}, and is taken as {usable:.3g}, the nearest that is well seen."
                 )
         if history.waiting and filled:
             context.notes.append(
@@ -81,7 +84,7 @@ class Context:
         ]
 
     def elapsed(self, choice: Choice) -> Do:
-        """The mere passing of time is no reason to escalate, so it stops at the data's edge."""
+        """The mere passing of time is no reason to escalate, so it stops where the data thins out."""
         days = self.history.days_until(choice.at or self.request.time) or 0.0
         families = self.population.data.families
         return {name: Change(families[name], self._within_data(name, days)) for name in self.elapsed_nodes}
@@ -125,7 +128,8 @@ class Context:
     def _within_data(self, name: str, value: float) -> float:
         data = self.population.data
         seen = data.values[name][data.observed(name)]
-        return float(np.clip(int(value) if data.families[name].discrete else value, seen.min(), seen.max()))
+        longest = np.quantile(seen, WELL_SEEN, method="nearest")
+        return float(np.clip(int(value) if data.families[name].discrete else value, seen.min(), longest))
 
 
 def _from_log(request: Request, graph: Graph, data: Dataset, history: History) -> dict[str, Value]:

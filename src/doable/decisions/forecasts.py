@@ -66,9 +66,8 @@ def encoded(data: Dataset, frame: pd.DataFrame, zone: str) -> tuple[Values, Valu
         for source in filter(None, (node.source or name, node.censored)):
             if (found := column(frame, source, zone)) is not None:
                 if isinstance(family, Levelled):
-                    found = found.mask(
-                        [x is not None and family.find(x) is None for x in cells.labels(found)]
-                    )
+                    unseen = [x is not None and family.find(x) is None for x in cells.labels(found)]
+                    found = found.mask(np.array(unseen, dtype=bool))
                 columns[source] = found
     return recode(data, pd.DataFrame(columns, index=frame.index), zone)
 

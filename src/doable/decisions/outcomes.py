@@ -98,7 +98,7 @@ def observe(
         unchanged = event.settled and all(
             event.post_state.get(name, seen[name]) == seen[name] for name in seen
         )
-        changes = {
+        changes: dict[str, Any] = {
             "post_state": state,
             "outcome": outcome or (event.outcome if unchanged or not is_known else "observed"),
             "at_export": [name for name in event.at_export if name not in seen],

@@ -15,7 +15,7 @@ from doable.results import LEVEL, plain
 from doable.workbench.bench import Bench, or_random
 
 if TYPE_CHECKING:
-    from doable.decisions.decide import Decision
+    from doable.decisions.policy import Decision
     from doable.decisions.request import Weights
     from doable.queries.statements import Settings
 

@@ -82,6 +82,6 @@ class Auditing(Bench):
                         f"`doable score {name} --replay` scores the model on the log."
                     )
             if forecasts:
-                source = "replay" if replay else "decisions"
-                scores.append(DomainScore(name, source, tuple(map(OutcomeScore.of, forecasts))))
+                outcomes = tuple(map(OutcomeScore.of, forecasts))
+                scores.append(DomainScore(name, "replay" if replay else "decisions", outcomes))
         return Score(tuple(scores), tuple(dict.fromkeys(notes)))
