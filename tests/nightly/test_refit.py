@@ -186,6 +186,13 @@ def test_one_failure_stops_nothing_else_and_the_exit_code_tells(shop, monkeypatc
     assert (code, states["g"], Version.current(shop.folder)) == (3, "failed", in_use)
 
 
+def test_a_graph_that_is_not_in_use_gets_no_first_fit(shop):
+    (shop.root / "graphs" / "draft.yaml").write_text("nodes: {y: {type: continuous}}")
+    shop.log(shop.rows(30), domain="draft")
+    assert shop.refit("draft").state == "held"
+    assert shop.refit("draft", domains="draft").state == "refitted"
+
+
 def test_two_refits_at_once_make_one_fit(shop):
     shop.log(shop.rows(2))
     command = [sys.executable, "-c", "from doable.cli import main; main()", "refit", "--json", shop.root]

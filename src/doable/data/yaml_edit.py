@@ -14,13 +14,14 @@ def with_key(text: str, key: str, value: Any) -> str:
     if root is None:
         return f"{_ended(text)}{_entry(key, value, inline=False)}\n"
     indent = " " * root.start_mark.column
-    entry = _entry(key, value, inline=bool(root.flow_style)).replace("\n", f"\n{indent}")
+    inline = isinstance(root, yaml.MappingNode) and bool(root.flow_style)
+    entry = _entry(key, value, inline=inline).replace("\n", f"\n{indent}")
     for name, old in root.value:
         if name.value == key:
             start, end = name.start_mark.index, _end(old)
             comments = "".join(f"{comment}\n{indent}" for comment in _comments(text, start, end))
             return f"{text[:start]}{comments}{entry}{text[end:]}"
-    if isinstance(root, yaml.MappingNode) and root.flow_style:
+    if inline:
         inside = root.start_mark.index + 1
         return f"{text[:inside]}{entry}, {text[inside:]}"
     end = root.end_mark.index
@@ -44,7 +45,7 @@ def _end(node: yaml.Node) -> int:
 def _comments(text: str, start: int, end: int) -> Iterator[str]:
     """They lie between the tokens. A # inside a quoted path is not one."""
     for token in yaml.scan(text, Loader=yaml.BaseLoader):
-        if start <= token.start_mark.index < end:
+        if token.start_mark and token.end_mark and start <= token.start_mark.index < end:
             yield from re.findall(r"#.*", text[start : token.start_mark.index])
             start = token.end_mark.index
 

@@ -5,7 +5,9 @@ needs.
 """
 
 import hashlib
+import io
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -47,7 +49,6 @@ def posterior_tree(fit: Fit) -> "xr.DataTree":
 
 
 def save(fit: Fit, path: Path) -> None:
-    import h5netcdf
     import xarray as xr
 
     arrays: list[Array] = []
@@ -60,10 +61,46 @@ def save(fit: Fit, path: Path) -> None:
             "numbers": ("number", np.concatenate([array.ravel() for array in arrays], dtype=float)),
         }
     )
-    with h5netcdf.File(path, "w", alignment_interval=64) as file:  # so that mapped arrays are aligned
+    with ThreadPoolExecutor(1) as thread:  # where Ctrl-C cannot make a write fail
+        thread.submit(_write, tree, path).result()
+
+
+def _write(tree: "xr.DataTree", path: Path) -> None:
+    import h5netcdf
+    import xarray as xr
+
+    # The alignment is for the arrays that `load` maps.
+    with _Uncomplaining(path, "w+") as raw, h5netcdf.File(raw, "w", alignment_interval=64) as file:
         file.attrs["doable_format"] = FORMAT_VERSION
         for name, group in tree.children.items():
             group.to_dataset().dump_to_store(xr.backends.H5NetCDFStore(file.create_group(name)))
+
+
+class _Uncomplaining(io.FileIO):
+    """HDF5 crashes the process when a write fails, as on a full disk. This raises only once it is closed."""
+
+    failure: OSError | None = None
+
+    def write(self, content: Any, /) -> int:
+        whole = rest = memoryview(content).cast("B")
+        try:
+            while rest and not self.failure:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
+        return len(whole)
+
+    def truncate(self, size: int | None = None, /) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = error
+            return 0
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+        if self.failure:
+            raise self.failure
 
 
 def load(path: Path) -> Fit:

@@ -11,13 +11,12 @@ from filelock import FileLock, Timeout
 from doable.data.files import DRAFT, writing
 from doable.data.workspace import Workspace
 from doable.decisions.audit import AuditTrail
+from doable.decisions.review import NEVER_PRUNED
 from doable.errors import InputError
 from doable.models.versions import Pointer, Version, posteriors
 
 FITS_KEPT = 5
 """The one in use, and those that `rollback` can return to."""
-REPLAYED = ("decision", "counterfactual", "trace")
-"""The kinds of audit entry whose posteriors are never pruned."""
 
 logger = logging.getLogger("doable")
 
@@ -88,7 +87,9 @@ def prune(workspace: Workspace, domain: str) -> tuple[str, ...]:
         old -= {
             entry.body["posterior"]["posterior"]
             for entry in trail.verified()
-            if entry.kind in REPLAYED and entry.body.get("domain") == domain and entry.body.get("posterior")
+            if entry.kind in NEVER_PRUNED
+            and entry.body.get("domain") == domain
+            and entry.body.get("posterior")
         }
     if old:
         trail.append("prune", {"domain": domain, "removed": sorted(old)})

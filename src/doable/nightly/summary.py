@@ -28,12 +28,11 @@ class DomainRefit:
 
     def blocks(self) -> Iterator[str | Table]:
         yield f"{self.domain}: {self.state}. {self.detail}".strip()
-        if self.posterior and (self.sampled or self.kept):
-            rows = [(name, f"sampled: {why}") for name, why in self.sampled.items()]
-            rows += [(name, f"kept: {count:,} rows changed") for name, count in self.kept.items() if count]
-            if rows:
-                yield Table(("node", ""), rows)
-            yield from _moves(self.moved)
+        for why in dict.fromkeys(self.sampled.values()):
+            yield f"  Sampled {shown([name for name in self.sampled if self.sampled[name] == why])}: {why}."
+        if self.kept:
+            yield f"  Kept {shown(list(self.kept))}: at most {max(self.kept.values()):,} rows changed."
+        yield from _moves(self.moved)
         yield from (f"Warning: {text}" for text in self.warnings)
 
 
@@ -94,4 +93,5 @@ def _moves(moves: Sequence[Moved]) -> Iterator[str | Table]:
         return f"{effect.knob} {shown(effect.value)} vs {shown(effect.versus)} on {effect.outcome}"
 
     rows = [(label(each.after), interval(each.before), interval(each.after)) for each in moves]
-    yield Table(("effect that moved", "before", "now"), rows) if rows else "No effect moved."
+    if rows:
+        yield Table(("effect that moved", "before", "now"), rows)

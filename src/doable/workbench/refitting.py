@@ -41,8 +41,7 @@ class Job:
         for domain in self.domains:
             workspace.graph_path(domain)
         read = tuple(_read(workspace, source) for source in config.sources)
-        fitted = [name for name in workspace.graphs() if workspace.estimates(name).is_dir()]
-        names = self.domains or (*config.domains, *config.tables, *fitted)
+        names = self.domains or (*config.domains, *config.tables, *workspace.graphs())
         done = tuple(self._attempt(workspace, domain) for domain in dict.fromkeys(names))
         codes = [InputError.exit_code for source in read if source.state == "failed"]
         code = max([0, *codes, *(domain.exit_code for domain in done)])
@@ -57,8 +56,8 @@ class Job:
             return DomainRefit(domain, "failed", text, exit_code=code)
 
     def _refit(self, workspace: Workspace, domain: str) -> DomainRefit:
-        pointer = Pointer.read(workspace.estimates(domain))
-        current, table = pointer.current, workspace.config().tables.get(domain)
+        config, pointer = workspace.config(), Pointer.read(workspace.estimates(domain))
+        current, table = pointer.current, config.tables.get(domain)
         if table:
             table = str(workspace.place(table))
             if not Path(table).exists():
@@ -68,6 +67,10 @@ class Job:
             return DomainRefit(domain, "held", f"It was fitted on a table that is not registered. {advice}")
         elif folded(domain) not in workspace.log.counts():
             return DomainRefit(domain, "no data")
+        elif not current and domain not in (*config.domains, *self.domains):
+            return DomainRefit(
+                domain, "held", f"Add it to `domains` in config.yaml, or run `doable fit {domain}`."
+            )
 
         graph = sources.graph(workspace.graph_path(domain))
         stamp = TableStamp(workspace, domain, graph, table)

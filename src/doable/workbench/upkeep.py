@@ -29,6 +29,10 @@ class Upkeep(Bench):
     ) -> Refit:
         """Read the sources that changed, and sample the nodes that changed enough, or with `full` all. It
         covers this workspace, or else those given. A failure is reported, with an `exit_code`, not raised."""
+        if scheduler and workers:
+            raise InputError(
+                "--workers counts local processes, and a cluster has its own. Drop one of the two."
+            )
         roots = self._roots(workspaces)
         alone = len(roots) == 1 and not scheduler
         effort = Effort(or_random(seed), workers if alone else 1, quiet=not alone)
