@@ -213,7 +213,7 @@ def test_a_trace_is_never_data(bench):
         (lambda b, _: b.record(decision="0123456"), "No entry"),
         (lambda b, id: b.observe(id, "reply_received=maybe"), "no level"),
         (lambda b, id: b.observe(id, "reply_delay_hours=nan"), "number from 0"),
-        (lambda b, id: b.observe(id, "subject_style=plain"), "no outcome"),
+        (lambda b, id: b.observe(id, "send_time=night"), "no outcome"),
         (lambda b, id: b.observe(id, ["reply_received=no", "reply_delay_hours=3"]), "exists only where"),
         (lambda b, id: b.observe(id), "Say what happened"),
         (lambda b, _: b.observe("zz", "opened=1"), "No event"),
@@ -233,6 +233,15 @@ def test_an_event_stays_open_until_its_result_is_known_and_can_be_corrected(decl
     assert bench.observe(id, "opened=yes").outcome == "pending"
     assert bench.observe(id, "reply_delay_hours=3").post_state["reply_received"] is True
     assert bench.observe(id, "reply_received=no").post_state == {"opened": True, "reply_received": False}
+
+
+def test_context_that_was_left_out_can_follow_and_is_never_an_outcome(declared):
+    bench = declared(GRAPH)
+    id = bench.record("calendar", "schedule_meeting").id
+    assert "attendee_count" in bench.observe(id, "attendance_rate=0.5").notes[0]
+    assert not bench.observe(id, "attendee_count=4").notes
+    event = bench.workspace.log.find(None, id)
+    assert (event.context, event.post_state) == ({"attendee_count": 4}, {"attendance_rate": 0.5})
 
 
 def test_early_replies_do_not_count_while_their_peers_are_open(declared):

@@ -14,6 +14,7 @@ from typing import Any
 from doable.data.events import Event, contact_key
 from doable.data.journal import Journal, Record
 from doable.data.merging import NEAR_IF_NAMED, without_doubles
+from doable.errors import InputError
 
 INDEX_VERSION = 1
 BLOCK_BYTES = 1 << 20
@@ -78,7 +79,7 @@ class Index:
             before = self._stamp()
             self._journal.append(records)
             # The records are safe by now, and the next look-up makes up for a failure here.
-            with suppress(sqlite3.DatabaseError, OSError), closing(self._connect()) as db:
+            with suppress(sqlite3.DatabaseError, OSError, InputError), closing(self._connect()) as db:
                 self._catch_up(db, trusted=before)
 
     def _connect(self) -> sqlite3.Connection:

@@ -8,7 +8,7 @@ import numpy as np
 
 from doable.data.clock import clock_fields
 from doable.data.config import folded
-from doable.decisions.history import ELAPSED, History
+from doable.decisions.history import ELAPSED, WAITED, History
 from doable.decisions.request import Choice, Request, reads_action
 from doable.errors import InputError
 from doable.graph.schema import Graph
@@ -136,6 +136,7 @@ def _from_log(request: Request, graph: Graph, data: Dataset, history: History) -
     fields = dict(history.fields)
     if fields:
         fields[f"{ELAPSED}.present"] = history.answering or history.last_contact is not None
+        fields[f"{WAITED}.present"] = history.answering
     stated = {name for name, _ in request.given}
     stated |= {gate for name in stated if (gate := graph.nodes[name].when)}
     knobs = [name for name, node in graph.nodes.items() if node.knob]

@@ -14,6 +14,7 @@ from doable.data.spelling import truth
 CONTACT = "contact"
 TOUCHES = "prior_touches"
 ELAPSED = "days_since_last_contact"
+WAITED = "response_delay_minutes"
 TRAITS = ("recipient_type", "platform", "group_chat")
 REPLIES = {"reply_received": "reply_delay_hours", "response_received": "response_time_hours"}
 EVENTS_READ = 100

@@ -85,8 +85,8 @@ def observe(
         event = log.find(domain, id)
         named = (name for name in workspace.graphs() if folded(name) == event.key[0])
         graph = graph_of(next(named, event.domain))
-        seen = _outcome_fields(graph, event, values)
-        if not seen and not outcome:
+        seen, context = _sorted_out(graph, event, values)
+        if not (seen or context or outcome):
             raise InputError("Say what happened, as in --set reply_received=true, or give --outcome WORD.")
         at = max(now, event.time) if time is None else moment(time, now, time_zone(config.timezone or "UTC"))
         if at < event.time:
@@ -99,6 +99,7 @@ def observe(
             event.post_state.get(name, seen[name]) == seen[name] for name in seen
         )
         changes: dict[str, Any] = {
+            "context": event.context | context,
             "post_state": state,
             "outcome": outcome or (event.outcome if unchanged or not is_known else "observed"),
             "at_export": [name for name in event.at_export if name not in seen],
@@ -109,29 +110,36 @@ def observe(
         event = Event.parse(event.line | changes, "The observation")
         log.append(event)
     notes = [f"It stays open until {' or '.join(awaited)} is known."] if event.pending and awaited else []
+    notes += _ungated(graph, event)
     return Observed(event.id, event.domain, event.outcome, state, event.outcome_observed_at, tuple(notes))
 
 
-def _outcome_fields(graph: Graph, event: Event, values: fields.Stated) -> dict[str, Any]:
-    seen, weighed = fields.stated(graph, values), fields.weighed(graph)
-    flags = {node.censored for node in graph.nodes.values()}
-    for name in seen.keys() - flags - weighed:
+def _sorted_out(graph: Graph, event: Event, values: fields.Stated) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The outcomes, and what was settled before the action but left out of its record."""
+    seen, context = fields.stated(graph, values), {}
+    outcomes = fields.weighed(graph) | {node.censored for node in graph.nodes.values()}
+    for name in [name for name in seen if name not in outcomes]:
         node = graph.nodes.get(name)
-        if (
-            not (node and node.causes)
-            or node.knob
-            or node.history
-            or node.is_group
-            or fields.is_derived(fields.source(graph, name))
-            or fields.source(graph, name) in event.before
-        ):
-            raise InputError(
-                f"{name!r} is settled before the action, so it is no outcome. Give it to `doable record`."
-            )
+        field = fields.source(graph, name) if node else name
+        if field in event.before or fields.is_derived(field):
+            raise InputError(f"{name!r} was settled with the action, so it is no outcome. Leave it out.")
+        if not (node and node.causes) or node.knob or node.history or node.is_group:
+            context[field] = seen.pop(name)
     for name in [name for name in seen if name in graph.nodes]:
         if flag := graph.nodes[name].censored:
             seen.setdefault(flag, False)
-    return fields.as_fields(graph, seen)
+    return fields.as_fields(graph, seen), context
+
+
+def _ungated(graph: Graph, event: Event) -> Iterator[str]:
+    for name, node in graph.nodes.items():
+        gate = fields.source(graph, node.when) if node.when else ""
+        needed = gate.removesuffix(".present")
+        if needed != gate and fields.source(graph, name) in event.post_state and needed not in event.before:
+            yield (
+                f"If other events have {needed}, {name} counts only where it is set. "
+                f"Add it with `doable observe {event.id} --set {needed}=VALUE`."
+            )
 
 
 def _consistent(graph: Graph, state: dict[str, Any], seen: dict[str, Any]) -> dict[str, Any]:

@@ -15,14 +15,13 @@ from doable.data.log import ID_LENGTH, ActionLog
 from doable.data.workspace import Workspace
 from doable.decisions import fields
 from doable.decisions.approval import Decided
-from doable.decisions.history import CONTACT, ELAPSED, History, sends
+from doable.decisions.history import CONTACT, ELAPSED, WAITED, History, sends
 from doable.errors import InputError
 from doable.graph.schema import Graph
 from doable.results import Result, Table, shown
 
 ON_TIME = timedelta(hours=3)
 """An action counts as taken at an option's time if it is this near."""
-WAITED = "response_delay_minutes"
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from doable.decisions.fields import source
-from doable.decisions.history import ELAPSED
+from doable.decisions.history import ELAPSED, WAITED
 from doable.decisions.request import Choice, action_set_by, reads_action
 from doable.decisions.utility import Option, Valuer, in_range
 from doable.models.families.base import Value
@@ -47,7 +47,7 @@ def _settings(valuer: Valuer) -> dict[str, list[Value]]:
     outcomes = {question.outcome.name for question in valuer.questions.values()}
     fixed = {*context.population.given, *context.filled} & fit.graph.nodes.keys()
     free = fit.graph.ancestors(outcomes) - outcomes - fixed - fit.graph.ancestors(fixed)
-    free -= {name for name in free if source(context.graph, name) == ELAPSED}  # only waiting sets it
+    free -= {n for n in free if source(context.graph, n) in (ELAPSED, WAITED)}  # only waiting sets these
     table, settings = context.population.table(), {}
     rows = context.population.rows(table)
     for name in fit.data.modelled:
