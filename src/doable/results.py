@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from datetime import datetime
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,6 +14,7 @@ from doable.errors import InputError
 
 if TYPE_CHECKING:
     import xarray as xr
+    from matplotlib.axes import Axes
     from rich.console import Console
 
     from doable.arrays import Array
@@ -89,6 +91,12 @@ class Result:
         count = min((len(estimate.samples) for estimate in named.values()), default=0)
         stacked = np.reshape([estimate.samples[:count] for estimate in named.values()], (len(named), count))
         return xr.DataArray(stacked, dims=("quantity", "draw"), coords={"quantity": list(named)})
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draws the result on `ax`, or on a new figure."""
+        # By name, since the figures know every result and so stand in a higher layer.
+        drawn: Axes = import_module("doable.reports.plots").plot(self, ax)
+        return drawn
 
     def to_dict(self) -> dict[str, Any]:
         return dict(plain(self))

@@ -24,6 +24,17 @@ class Bench:
     def __init__(self, workspace: Path | str | None = None) -> None:
         self.workspace = Workspace.locate(workspace)
 
+    def _domain(self, domain: str | None) -> str:
+        """The domain named, or else the only one that has a fit."""
+        if domain is not None:
+            return domain
+        fitted = [name for name in self.workspace.require().graphs() if self._version(name)]
+        if len(fitted) == 1:
+            return fitted[0]
+        if not fitted:
+            raise InputError("No domain has a fit yet. Run `doable status` for the next step.")
+        raise InputError(f"Several domains have a fit, so name one: {', '.join(fitted)}.")
+
     def _graph(self, domain: str) -> Graph:
         return load_graph(self.workspace.graph_path(domain))
 
