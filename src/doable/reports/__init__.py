@@ -1,1 +1,1 @@
-"""Figures and pages."""
+"""Figures, and the self-contained pages that hold them."""
