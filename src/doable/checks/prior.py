@@ -1,6 +1,6 @@
 """The prior predictive check: what each node's priors expect, before they see its values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +29,9 @@ class Expectation:
 class PriorCheck(Result):
     verdict: str
     expectations: tuple[Expectation, ...]
+
+    def estimates(self) -> Mapping[str, Estimate]:
+        return {each.quantity: each.prior for each in self.expectations}
 
     def blocks(self) -> Iterator[str | Table]:
         yield f"The priors are {self.verdict} {'with' if self.verdict == 'consistent' else 'by'} the data."

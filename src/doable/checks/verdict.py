@@ -10,6 +10,7 @@ from doable.checks.structure import Test, structure_tests
 from doable.graph.schema import Graph
 from doable.models.fit import Fit
 from doable.results import Result, Table, shown
+from doable.results.frames import Record, record
 
 # The chance that a true graph fails any test of each kind. They add up to 5%.
 EDGE_ALARMS, FORM_ALARMS, CALIBRATION_ALARMS = 0.03, 0.01, 0.01
@@ -29,11 +30,17 @@ class Check(Result):
     mechanisms: tuple[Calibration, ...]
     warnings: tuple[str, ...]
 
+    def records(self) -> Iterator[Record]:
+        for test in dict.fromkeys((*self.violations, *self.independences)):
+            yield record(test) | {"violated": test in self.violations}
+        yield from ({"kind": "mechanism"} | record(mechanism) for mechanism in self.mechanisms)
+
     def blocks(self) -> Iterator[str | Table]:
         failed = sum(test.kind == "independence" for test in self.violations)
         yield (
             f"The graph is {self.verdict} {'with' if self.verdict == 'consistent' else 'by'} the data: "
-            f"{failed} of {len(self.independences)} implied independences fail."
+            f"{failed} of {len(self.independences)} implied independences fail"
+            + (", but a mechanism does not fit." if self.verdict != "consistent" and not failed else ".")
         )
         if self.mechanisms:
             rows = [

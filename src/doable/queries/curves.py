@@ -16,6 +16,7 @@ from doable.queries.question import Arm, Question
 from doable.queries.statements import Change, Do, family_for
 from doable.queries.support import gaps
 from doable.results import Estimate, Result, Table, shown
+from doable.results.frames import Record, record
 
 POINTS = 11
 
@@ -40,6 +41,10 @@ class Curve(Result):
 
     def estimates(self) -> Mapping[str, Estimate]:
         return {shown(point.value): point.estimate for point in self.points}
+
+    def records(self) -> Iterator[Record]:
+        for point in self.points:
+            yield {"treatment": self.treatment, "quantity": self.quantity} | record(point)
 
     def blocks(self) -> Iterator[str | Table]:
         yield f"{self.quantity} as {self.treatment} is set, for {shown(self.given) or 'everybody'}:"

@@ -20,6 +20,7 @@ from doable.queries.question import Arm, Question
 from doable.queries.sensitivity import Sensitivity
 from doable.queries.statements import Do, describe, family_for
 from doable.results import Estimate, Result, Table, shown
+from doable.results.frames import Record, record
 
 ROWS_SHOWN = 40
 
@@ -37,9 +38,11 @@ class Contrast:
 
     @property
     def label(self) -> str:
-        return f"{shown(self.value)} vs {shown(self.versus)}" + (
-            "" if self.subgroup is None else f" in {shown(self.subgroup)}"
-        )
+        return self.compared + ("" if self.subgroup is None else f" in {shown(self.subgroup)}")
+
+    @property
+    def compared(self) -> str:
+        return f"{shown(self.value)} vs {shown(self.versus)}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,14 +63,20 @@ class Effect(Result):
     def estimates(self) -> Mapping[str, Estimate]:
         return {contrast.label: contrast.estimate for contrast in self.effects}
 
+    def records(self) -> Iterator[Record]:
+        unused = ["subgroup"] * (not self.by) + ["indirect", "direct"] * (not self.through)
+        for contrast in self.effects:
+            yield {"treatment": self.treatment, "quantity": self.quantity} | record(contrast, *unused)
+
     def blocks(self) -> Iterator[str | Table]:
         held = f", with do({shown(self.do)})" if self.do else ""
         yield f"Effect of {self.treatment} on {self.quantity}, for {shown(self.given) or 'everybody'}{held}:"
         sign = "+" if self.scale == "difference" else ""
-        header = ["", f"{self.scale} ({self.level:.0%} interval)", "naive"]
+        header = [*([self.by] if self.by else []), "", f"{self.scale} ({self.level:.0%} interval)", "naive"]
         header += [f"through {shown(self.through)}", "by other paths"] if self.through else []
         rows = [
-            [c.label, format(c.estimate, sign), c.naive and f"{c.naive:{sign},.{c.estimate.decimals}f}"]
+            [c.subgroup] * bool(self.by)
+            + [c.compared, format(c.estimate, sign), c.naive and f"{c.naive:{sign},.{c.estimate.decimals}f}"]
             + [format(part, sign) for part in (c.indirect, c.direct) if part]
             for c in self.effects[:ROWS_SHOWN]
         ]

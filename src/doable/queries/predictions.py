@@ -9,6 +9,7 @@ from doable.queries.identification import Identification
 from doable.queries.question import Arm, Question
 from doable.queries.statements import Do, describe
 from doable.results import Estimate, Result, Table, shown
+from doable.results.frames import Record, record
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,6 +30,9 @@ class Prediction(Result):
 
     def estimates(self) -> Mapping[str, Estimate]:
         return {self.quantity: self.estimate}
+
+    def records(self) -> Iterator[Record]:
+        yield record(self, "new", "level", "identification", "notes", "warnings")
 
     def blocks(self) -> Iterator[str | Table]:
         yield f"For {shown(self.given) or 'everybody'}" + (

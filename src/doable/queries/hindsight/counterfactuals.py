@@ -16,6 +16,7 @@ from doable.queries.population import Population
 from doable.queries.statements import Do, Outcome, describe
 from doable.queries.support import gaps
 from doable.results import Estimate, Result, Table, shown
+from doable.results.frames import Record, record
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,9 @@ class Counterfactual(Result):
 
     def estimates(self) -> Mapping[str, Estimate]:
         return {self.quantity: self.estimate}
+
+    def records(self) -> Iterator[Record]:
+        yield record(self, "observed", "level", "assumption", "notes", "warnings")
 
     def blocks(self) -> Iterator[str | Table]:
         yield f"For the unit with {shown(self.observed)}, had it been {shown(self.do) or 'the same'}:"

@@ -21,6 +21,7 @@ from doable.queries.hindsight.units import Unit
 from doable.queries.hindsight.worlds import Equations
 from doable.queries.statements import Outcome
 from doable.results import Estimate, Result, Table, shown
+from doable.results.frames import Record, record
 
 UNUSUAL = 0.05
 UNUSUAL_OUTCOME = 0.01
@@ -67,10 +68,17 @@ class Trace(Result):
     def estimates(self) -> Mapping[str, Estimate]:
         return {shown(fix.do): fix.probability for fix in self.fixes}
 
+    def records(self) -> Iterator[Record]:
+        """The nodes with their blame, then the fixes with their chances."""
+        yield from ({"kind": "node"} | record(node) for node in self.nodes)
+        yield {"kind": "luck", "blame": self.luck}
+        for fix in self.fixes:
+            yield {"kind": "fix", "do": fix.do, "estimate": fix.probability} | record(fix, "probability")
+
     def blocks(self) -> Iterator[str | Table]:
         yield f"Wanted {self.want}{f' from {self.event}' if self.event else ''}. {self.verdict}"
         rows = [
-            (n.node, n.value, n.expected, "" if n.as_expected else "unusual", f"{n.blame:+.0%}")
+            (n.node, n.value, n.expected, "" if n.as_expected else "unusual", f"{n.blame:+z.0%}")
             for n in self.nodes
         ]
         yield Table(

@@ -1,22 +1,16 @@
-"""What every command returns: a frozen record that reads well as text, as HTML and as JSON."""
+"""What results are made of, and how one value is written."""
 
-import html
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from datetime import datetime
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from doable.errors import InputError
 
 if TYPE_CHECKING:
-    import xarray as xr
-    from matplotlib.axes import Axes
-    from rich.console import Console
-
     from doable.arrays import Array
 
 LEVEL = 0.95
@@ -70,80 +64,6 @@ class Estimate:
 class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
-
-
-class Result:
-    """A subclass is a frozen dataclass that says, in `blocks`, how it reads."""
-
-    def blocks(self) -> Iterator[str | Table]:
-        yield Table((), [(name.replace("_", " "), value) for name, value in self.to_dict().items()])
-
-    def estimates(self) -> Mapping[str, Estimate]:
-        return {}
-
-    @property
-    def draws(self) -> "xr.DataArray":
-        """The posterior draws behind the estimates, one row for each."""
-        import numpy as np
-        import xarray as xr
-
-        named = self.estimates()
-        count = min((len(estimate.samples) for estimate in named.values()), default=0)
-        stacked = np.reshape([estimate.samples[:count] for estimate in named.values()], (len(named), count))
-        return xr.DataArray(stacked, dims=("quantity", "draw"), coords={"quantity": list(named)})
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draws the result on `ax`, or on a new figure."""
-        # By name, since the figures know every result and so stand in a higher layer.
-        drawn: Axes = import_module("doable.reports.plots").plot(self, ax)
-        return drawn
-
-    def to_dict(self) -> dict[str, Any]:
-        return dict(plain(self))
-
-    def _all_blocks(self) -> Iterator[str | Table]:
-        yield from self.blocks()
-        for kind in ("note", "warning"):
-            yield from (f"{kind.title()}: {text}" for text in getattr(self, f"{kind}s", ()))
-
-    def print_to(self, console: "Console") -> None:
-        from rich import box, table, text
-
-        for block in self._all_blocks():
-            if isinstance(block, str):
-                style = (
-                    "yellow" if block.startswith("Warning: ") else "dim" if block.startswith("Note: ") else ""
-                )
-                console.print(text.Text(printable(block), style), soft_wrap=True)
-                continue
-            columns = [table.Column(text.Text(printable(name)), overflow="fold") for name in block.header]
-            grid = table.Table(*columns, box=box.SIMPLE_HEAD, show_header=bool(columns))
-            for row in block.rows:
-                grid.add_row(*(text.Text(printable(shown(cell))) for cell in row))
-            console.print(grid)
-
-    def __repr__(self) -> str:
-        from rich.console import Console
-
-        console = Console(width=120, color_system=None, force_jupyter=False)
-        with console.capture() as captured:
-            self.print_to(console)
-        return "\n".join(line.rstrip() for line in captured.get().splitlines())
-
-    def _repr_html_(self) -> str:
-        def row(cells: Sequence[object], tag: str) -> str:
-            return "<tr>" + "".join(f"<{tag}>{html.escape(shown(cell))}</{tag}>" for cell in cells) + "</tr>"
-
-        parts = [
-            f"<p>{html.escape(block)}</p>"
-            if isinstance(block, str)
-            else (
-                f"<table>{row(block.header, 'th')}{''.join(row(cells, 'td') for cells in block.rows)}</table>"
-            )
-            for block in self._all_blocks()
-        ]
-        # The classes keep MathJax away from dollar signs in users' text.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
 def plain(value: Any) -> Any:
