@@ -4,7 +4,19 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from doable.cli.options import Data, Do, Domain, Event, Given, Level, Observed, Outcome, Quantile, Want
+from doable.cli.options import (
+    Data,
+    Do,
+    Event,
+    FittedDomain,
+    Given,
+    Level,
+    Observed,
+    Outcome,
+    Quantile,
+    Want,
+    nodes,
+)
 from doable.cli.shell import command
 
 if TYPE_CHECKING:
@@ -15,8 +27,8 @@ if TYPE_CHECKING:
 @command
 def predict(
     bench: "Workbench",
-    domain: Domain,
-    outcome: Outcome,
+    domain: FittedDomain = None,
+    outcome: Outcome = None,
     do: Do = None,
     given: Given = None,
     quantile: Quantile = None,
@@ -33,18 +45,23 @@ def predict(
 @command
 def effect(
     bench: "Workbench",
-    domain: Domain,
-    treatment: Annotated[list[str], Option(help="The node to set. Repeat it for a joint intervention.")],
-    outcome: Outcome,
+    treatment: Annotated[
+        list[str], Option(help="The node to set. Repeat it for a joint intervention.", autocompletion=nodes)
+    ],
+    domain: FittedDomain = None,
+    outcome: Outcome = None,
     values: Annotated[
         str | None,
         Option(help="A,B,...: each is compared with the last. X+1,X is a shift; A1&B1,A0&B0 is joint."),
     ] = None,
     given: Given = None,
     do: Do = None,
-    by: Annotated[str | None, Option(help="Give the effect in each level or group of this node.")] = None,
+    by: Annotated[
+        str | None, Option(help="Give the effect in each level or group of this node.", autocompletion=nodes)
+    ] = None,
     through: Annotated[
-        list[str] | None, Option(help="Split off the part that runs through this mediator. Repeatable.")
+        list[str] | None,
+        Option(help="Split off the part that runs through this mediator. Repeatable.", autocompletion=nodes),
     ] = None,
     ratio: Annotated[bool, Option("--ratio", help="Give ratios instead of differences.")] = False,
     quantile: Quantile = None,
@@ -53,7 +70,7 @@ def effect(
 ) -> "Result":
     """Compare interventions, beside the naive difference.
 
-    Example: doable effect email --treatment send_time --outcome reply_received --values morning,evening
+    Example: doable effect email --treatment send_time --values morning,evening
     """
     return bench.effect(
         domain,
@@ -74,9 +91,9 @@ def effect(
 @command
 def curve(
     bench: "Workbench",
-    domain: Domain,
-    treatment: Annotated[str, Option(help="The node to set.")],
-    outcome: Outcome,
+    treatment: Annotated[str, Option(help="The node to set.", autocompletion=nodes)],
+    domain: FittedDomain = None,
+    outcome: Outcome = None,
     values: Annotated[str | None, Option(help="The doses. By default, a grid over the data.")] = None,
     given: Given = None,
     do: Do = None,
@@ -86,7 +103,7 @@ def curve(
 ) -> "Result":
     """The outcome at each dose of a treatment.
 
-    Example: doable curve email --treatment followup_count --outcome reply_received --values 0,1,2,3
+    Example: doable curve email --treatment followup_count --values 0,1,2,3
     """
     return bench.curve(
         domain, treatment, outcome, values, given=given, do=do, quantile=quantile, level=level, seed=seed
@@ -96,8 +113,8 @@ def curve(
 @command
 def counterfactual(
     bench: "Workbench",
-    domain: Domain,
-    outcome: Outcome,
+    domain: FittedDomain = None,
+    outcome: Outcome = None,
     event: Event = None,
     do: Do = None,
     observed: Observed = None,
@@ -106,7 +123,7 @@ def counterfactual(
 ) -> "Result":
     """What would have happened to one unit, had I done this?
 
-    Example: doable counterfactual email 3f2a --do send_time=morning --outcome reply_received
+    Example: doable counterfactual email 3f2a --do send_time=morning
     """
     return bench.counterfactual(
         domain, event, outcome=outcome, do=do, observed=observed, level=level, seed=seed
@@ -116,8 +133,8 @@ def counterfactual(
 @command
 def trace(
     bench: "Workbench",
-    domain: Domain,
-    want: Want,
+    domain: FittedDomain = None,
+    want: Want = None,
     event: Event = None,
     observed: Observed = None,
     level: Level = 0.95,
@@ -133,8 +150,8 @@ def trace(
 @command
 def causes(
     bench: "Workbench",
-    domain: Domain,
-    want: Want,
+    domain: FittedDomain = None,
+    want: Want = None,
     period: Annotated[
         str, Option(metavar="START..END", help="Either end may be left open. The end is not included.")
     ] = "..",
@@ -146,9 +163,9 @@ def causes(
     level: Level = 0.95,
     seed: int = 0,
 ) -> "Result":
-    """Sum up the causes of a period's failures, or say what changed between two periods.
+    """Explain a period's failures, or a change between periods.
 
-    Example: doable causes email --want reply_received=true --period 2026-07-01.. --versus ..2026-07-01
+    Example: doable causes email --period 2026-07-01.. --versus ..2026-07-01
     """
     return bench.causes(
         domain, want=want, period=period, versus=versus, data=data, time=time, level=level, seed=seed

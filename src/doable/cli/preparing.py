@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from doable.cli.interrupts import stopping_at_once
-from doable.cli.options import Data, Domain, Level
+from doable.cli.options import Data, Domain, FittedDomain, Level, domains
 from doable.cli.shell import command
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def demo(
     mails: Annotated[int, Option(min=200, help="How many mails were sent.")] = 2000,
     seed: int = 0,
 ) -> "Result":
-    """Run the whole path on a simulated mailbox, in a scratch workspace.
+    """Run the whole path on a simulated mailbox. It uses a scratch workspace.
 
     Example: doable demo --mails 1000
     """
@@ -38,7 +38,7 @@ def init(bench: "Workbench") -> "Result":
 
 @command
 def status(bench: "Workbench") -> "Result":
-    """Show each domain's data and fit, and the next useful command.
+    """Show each domain's data and fit, and what to run next.
 
     Example: doable status
     """
@@ -86,7 +86,7 @@ def simulate(
     output: Annotated[
         Path | None, Option(help="A new .csv, .tsv, .jsonl or .parquet file, or .mbox for email.")
     ] = None,
-    rows: int = 2000,
+    rows: Annotated[int, Option(help="How many mails, meetings, tasks or rows.")] = 2000,
     seed: int | None = None,
 ) -> "Result":
     """Write data with known effects, and print those effects.
@@ -99,7 +99,10 @@ def simulate(
 @command
 def fit(
     bench: "Workbench",
-    domain: Domain,
+    domain: Annotated[
+        str | None,
+        Argument(help="The name of a graph. By default, the only one with data.", autocompletion=domains),
+    ] = None,
     data: Data = None,
     draws: Annotated[int, Option(min=1, max=100_000, help="Posterior draws to keep.")] = 2000,
     workers: Annotated[int | None, Option(min=1, help="Processes. By default, one for each core.")] = None,
@@ -116,13 +119,13 @@ def fit(
 @command
 def check(
     bench: "Workbench",
-    domain: Domain,
+    domain: FittedDomain = None,
     prior: Annotated[bool, Option("--prior", help="Test the priors instead. This needs no fit.")] = False,
     data: Data = None,
     level: Level = 0.95,
     seed: int = 0,
 ) -> "Result":
-    """Test the graph's implied independences and each mechanism on the data.
+    """Test the graph and the fit on the data. That is each implied independence, and each mechanism.
 
     Example: doable check email
     """
@@ -131,7 +134,9 @@ def check(
 
 @command
 def graph(
-    bench: "Workbench", domain: Domain, format: Annotated[str, Option(help="dot or mermaid.")] = "dot"
+    bench: "Workbench",
+    domain: FittedDomain = None,
+    format: Annotated[str, Option(help="dot or mermaid.")] = "dot",
 ) -> str:
     """Print a graph as DOT or Mermaid.
 

@@ -7,18 +7,18 @@ import logging
 import sys
 from collections.abc import Callable
 from functools import wraps
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from doable.cli.help import Sectioned, described
 from doable.errors import DoableError
 
 if TYPE_CHECKING:
     from doable.results import Result
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(cls=Sectioned, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 SHARED = {
     "workspace": (
@@ -38,6 +38,8 @@ SHARED = {
 
 def _show_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         typer.echo(f"doable {version('doable')}")
         raise typer.Exit
 
@@ -53,7 +55,7 @@ def doable(
 
 def group(name: str, summary: str) -> typer.Typer:
     """A command that has sub-commands. Register each with `command(function, within=...)`."""
-    commands = typer.Typer(no_args_is_help=True, help=summary, rich_markup_mode=None)
+    commands = typer.Typer(no_args_is_help=True, **described(summary), rich_markup_mode=None)
     app.add_typer(commands, name=name)
     return commands
 
@@ -89,7 +91,7 @@ def command[F: Callable[..., "Result | str"]](function: F, *, within: typer.Type
     parameters = [*(parameter for name, parameter in own.items() if name != "seed"), *shared]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    within.command()(run)
+    within.command(**described(function.__doc__))(run)
     return function
 
 

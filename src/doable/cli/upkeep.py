@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from doable.cli.interrupts import stopping_at_once
-from doable.cli.options import Domain
+from doable.cli.options import FittedDomain
 from doable.cli.shell import command
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def refit(
 
 
 @command
-def rollback(bench: "Workbench", domain: Domain) -> "Result":
+def rollback(bench: "Workbench", domain: FittedDomain = None) -> "Result":
     """Put the previous fit back in use.
 
     Example: doable rollback email
@@ -61,7 +61,7 @@ def schedule(
     format: Annotated[str, Option(help="cron or systemd.")] = "cron",
     scheduler: Scheduler = None,
 ) -> "Result":
-    """Print a cron line or a systemd timer that runs `refit` every night.
+    """Print a cron line or systemd timer for a nightly `refit`.
 
     Example: (crontab -l; doable schedule --at 02:30) | crontab -
     """

@@ -6,9 +6,9 @@ from pathlib import PurePath
 from typing import Any
 
 from doable.errors import InputError
+from doable.graph.schema import Graph
 from doable.models.dataset import Dataset
 from doable.models.families.base import Value
-from doable.queries.effects import usual_values
 from doable.queries.statements import Change, Do, pairs
 
 type Values = str | Iterable[Value | tuple[Value, ...]] | None
@@ -27,6 +27,8 @@ def split(values: Values) -> list[Any]:
 
 def arms(data: Dataset, treatments: list[str], values: Values) -> list[Do]:
     """With several treatments, each arm is a tuple, or its values joined by `&`."""
+    from doable.queries.effects import usual_values
+
     if len(set(treatments)) < max(len(treatments), 1):
         raise InputError("Name each treatment once, as in --treatment send_time.")
     each = split(values)
@@ -46,7 +48,32 @@ def arms(data: Dataset, treatments: list[str], values: Values) -> list[Do]:
     ]
 
 
-def wanted(want: str | Mapping[str, Value]) -> str:
+def outcomes(graph: Graph, data: Dataset) -> list[str]:
+    """Those that the utility weighs or, without one, the nodes that have causes and cause nothing."""
+    if graph.utility:
+        return list(graph.utility)
+    return [name for name in data.modelled if data.inputs(name) and not data.graph.children(name)]
+
+
+def only_outcome(graph: Graph, data: Dataset) -> str:
+    known = outcomes(graph, data)
+    if len(known) != 1:
+        choices = f"The graph has several outcomes: {', '.join(known)}." if known else "No node has a cause."
+        raise InputError(f"{choices} Name one with --outcome.")
+    return known[0]
+
+
+def wanted(want: str | Mapping[str, Value] | None, graph: Graph, data: Dataset) -> str:
+    """Only a utility says which way is good, so nothing is guessed without one."""
+    if want is None and len(graph.utility) == 1:
+        ((outcome, weight),) = graph.utility.items()
+        if outcome in graph.nodes and graph.nodes[outcome].type == "binary" and weight:
+            return f"{outcome}={weight > 0}"
+        if outcome not in graph.nodes and weight > 0:
+            return outcome
+    if want is None:
+        example = next((name for name in outcomes(graph, data) if name in graph.nodes), "NODE")
+        raise InputError(f"Say what counts as success, as in --want {example}=VALUE.")
     if isinstance(want, str):
         return want
     if len(want) != 1:

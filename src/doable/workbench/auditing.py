@@ -3,12 +3,12 @@
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from doable.decisions import review
-from doable.decisions.replay import Shown, show
 from doable.errors import InputError
 from doable.workbench.bench import Bench
 
 if TYPE_CHECKING:
+    from doable.decisions.replay import Shown
+    from doable.decisions.review import Entries, Verified
     from doable.decisions.scoring import Score
     from doable.models.dataset import Dataset
     from doable.models.fit import Fit
@@ -17,18 +17,24 @@ REPLAY_DRAWS = 2000
 
 
 class Auditing(Bench):
-    def audit_verify(self, *, anchor: str | None = None) -> review.Verified:
+    def audit_verify(self, *, anchor: str | None = None) -> "Verified":
         """Check the trail and its posteriors. A fault raises `InputError`. `anchor` is an earlier head."""
+        from doable.decisions import review
+
         return review.verify(self.workspace.require(), anchor)
 
-    def audit_show(self, id: str, *, replay: bool = False) -> Shown:
+    def audit_show(self, id: str, *, replay: bool = False) -> "Shown":
         """An entry with all that it rested on. A replay that differs raises `InputError`."""
+        from doable.decisions.replay import show
+
         return show(self.workspace.require(), id, replay=replay)
 
     def audit_list(
         self, domain: str | None = None, *, kind: str | None = None, waiting: bool = False, limit: int = 20
-    ) -> review.Entries:
+    ) -> "Entries":
         """The latest entries. With `waiting`, only the escalations that nobody has settled."""
+        from doable.decisions import review
+
         if domain is not None:
             self.workspace.graph_path(domain)
         return review.listing(self._trail(), domain, kind, waiting=waiting, limit=limit)

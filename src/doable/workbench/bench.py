@@ -1,5 +1,6 @@
 """What every command starts from: the workspace, its graphs and its fits."""
 
+import shlex
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -14,8 +15,8 @@ from doable.graph.schema import Graph
 if TYPE_CHECKING:
     from doable.models.fit import Fit
     from doable.models.versions import Version
-    from doable.queries.question import Question
-    from doable.queries.statements import Settings
+
+DRAWS = 2000
 
 
 class Bench:
@@ -57,18 +58,10 @@ class Bench:
         if version.is_stale(graph):
             stale = (
                 f"The graph of {domain} has changed since its fit, and this rests on the "
-                f"old one. Run `doable fit {domain}`."
+                f"old one. Run `{fit_command(domain, version.fit.table)}`."
             )
             return replace(version.fit, warnings=(stale,)), version
         return version.fit, version
-
-    def _question(self, domain: str, outcome: str, given: "Settings", seed: int) -> "Question":
-        from doable.queries.population import Population
-        from doable.queries.question import Question
-        from doable.queries.statements import Outcome, pairs
-
-        fit = self._fit(domain)
-        return Question(fit, Outcome.parse(fit.data, outcome), Population.of(fit.data, pairs(given)), seed)
 
 
 def load_graph(path: Path) -> Graph:
@@ -85,6 +78,10 @@ def _parsed(path: Path, content: bytes | None) -> Graph:
 def _remembered(version: "Version | None") -> "Version | None":
     """The first of equal versions, which has its fit loaded already."""
     return version
+
+
+def fit_command(domain: str, table: str | None) -> str:
+    return shlex.join(["doable", "fit", domain, *(["--data", table] if table else [])])
 
 
 def or_random(seed: int | None) -> int:

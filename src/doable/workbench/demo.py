@@ -2,12 +2,11 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 from doable.backfill.summary import Backfilled
 from doable.decisions.policy import Decision
@@ -15,9 +14,10 @@ from doable.queries.hindsight.tracing import Trace
 from doable.queries.predictions import Prediction
 from doable.results import Estimate, Result, Table
 from doable.simulation.mailbox import simulate_mailbox
-
-if TYPE_CHECKING:
-    from doable.workbench.core import Workbench
+from doable.workbench.acting import Acting
+from doable.workbench.asking import Asking
+from doable.workbench.preparing import Preparing
+from doable.workbench.progress import progress_bar
 
 OUTCOME = "reply_received"
 CONTRASTS = (
@@ -31,9 +31,10 @@ Now on your own mail. Export it as mbox (for Gmail: takeout.google.com), then:
   doable init
   doable backfill "All mail Including Spam and Trash.mbox"
   doable fit email
-  doable effect email --treatment send_time --outcome reply_received --values morning,evening
+  doable effect email --treatment send_time --values morning,evening
   doable decide email --action send_followup --given contact=ADDRESS
-  doable trace email --want reply_received=true
+  doable trace email
+  doable report email
 In a checkout, the command is .venv/bin/doable."""
 
 
@@ -58,6 +59,9 @@ class Demo(Result):
     trace: Trace
     seconds: dict[str, float]
 
+    def estimates(self) -> Mapping[str, Estimate]:
+        return {f"{e.treatment}: {e.value} vs {e.versus}": e.estimate for e in self.effects}
+
     def blocks(self) -> Iterator[str | Table]:
         yield (
             "1. Backfill a simulated mailbox. Warm contacts get more morning mail, "
@@ -67,13 +71,8 @@ class Demo(Result):
         yield f"\n2. Fit the email graph: least ESS {self.min_ess:,.0f}, largest R-hat {self.max_rhat:.3f}."
         yield "\n3. What changes the chance of a reply?"
         rows = [
-            (
-                f"{e.treatment}: {e.value} vs {e.versus}",
-                f"{e.estimate:+}",
-                e.naive and f"{e.naive:+.3f}",
-                f"{e.truth:+.3f}",
-            )
-            for e in self.effects
+            (label, f"{e.estimate:+}", e.naive and f"{e.naive:+.3f}", f"{e.truth:+.3f}")
+            for label, e in zip(self.estimates(), self.effects, strict=True)
         ]
         yield Table(("", "estimate (95% interval)", "naive", "truth"), rows)
         yield "4. Will a morning mail get a reply?"
@@ -89,7 +88,11 @@ class Demo(Result):
         yield "\n" + YOUR_TURN
 
 
-def demo(open_workbench: Callable[[Path], "Workbench"], mails: int, seed: int) -> Demo:
+class _Workbench(Preparing, Asking, Acting):
+    """The part of `Workbench` that the demo uses."""
+
+
+def demo(mails: int, seed: int) -> Demo:
     seconds: dict[str, float] = {}
 
     @contextmanager
@@ -99,8 +102,8 @@ def demo(open_workbench: Callable[[Path], "Workbench"], mails: int, seed: int) -
         seconds[step] = time.perf_counter() - start
 
     with TemporaryDirectory(prefix="doable-demo-", ignore_cleanup_errors=True) as scratch:
-        bench, mailbox = open_workbench(Path(scratch) / "workspace"), Path(scratch) / "mail.mbox"
-        with timed("simulate"):
+        bench, mailbox = _Workbench(Path(scratch) / "workspace"), Path(scratch) / "mail.mbox"
+        with timed("simulate"), progress_bar("Simulating a mailbox"):
             truth = simulate_mailbox(mailbox, mails, seed)
         with timed("backfill"):
             bench.init()

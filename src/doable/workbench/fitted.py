@@ -1,10 +1,12 @@
 """Running a fit for a workspace, what it reports, and the files in `estimates/` that follow it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 from typing import Self
 
+from doable.arrays import Array
 from doable.data.files import replace_text, writing
 from doable.data.workspace import Workspace
 from doable.errors import FitError, InputError
@@ -17,12 +19,11 @@ from doable.models.versions import Version
 from doable.nightly.history import History, Moved, knob_effects, moved
 from doable.nightly.promotion import promote, prune, turn
 from doable.nightly.sources import Stamps, lasting
-from doable.results import Result, Table
+from doable.results import UNLISTED, Result, Table
 from doable.workbench import sources
 from doable.workbench.progress import progress_bar
 
 SUMMARY = "summary.txt"
-DRAWS = 2000
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,7 +35,8 @@ class Fitted(Result):
     min_ess: float
     max_rhat: float
     divergences: int
-    posterior: Path
+    posterior: Path | None
+    """None for a fit that is only in memory."""
     nodes: dict[str, Health]
     missing: dict[str, int]
     """How many rows lack each node that some do."""
@@ -42,12 +44,11 @@ class Fitted(Result):
     """The noise law of each node that had a choice."""
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    fit: Fit = field(compare=False, metadata=UNLISTED)
 
     def blocks(self) -> Iterator[str | Table]:
-        yield (
-            f"Fitted {self.domain} on {self.rows:,} rows. "
-            f"It passed its checks, and is stored as {self.posterior}."
-        )
+        stored = f", and is stored as {self.posterior}" if self.posterior else ""
+        yield f"Fitted {self.domain} on {self.rows:,} rows. It passed its checks{stored}."
         rows = [
             (
                 name + (f" ({self.noise[name]})" if name in self.noise else ""),
@@ -61,9 +62,19 @@ class Fitted(Result):
         ]
         yield Table(("node", "rows used", "missing", "imputed", "least ESS", "R-hat"), rows)
 
+    def _samples(self) -> Mapping[str, Array]:
+        """Every parameter, named as ArviZ names it."""
+        samples = {}
+        for mechanism in self.fit.mechanisms.values():
+            for name, axes in mechanism.parameters(self.fit.data.groups):
+                places = product(*(labels for _, labels in axes if len(labels) > 1))
+                names = (f"{name}[{', '.join(map(str, place))}]" if place else name for place in places)
+                samples.update(zip(names, self.fit.draws[name].reshape(self.fit.count, -1).T, strict=True))
+        return samples
+
     @classmethod
-    def of(cls, domain: str, version: Version) -> Self:
-        fit = version.fit
+    def of(cls, domain: str, source: Version | Fit) -> Self:
+        fit, path = (source.fit, source.path.resolve()) if isinstance(source, Version) else (source, None)
         data, healths = fit.data, fit.health.values()
         missing = {
             name: int((data.exists(name, data.values) & ~data.observed(name)).sum()) for name in data.modelled
@@ -76,7 +87,7 @@ class Fitted(Result):
             min_ess=min(health.min_ess for health in healths),
             max_rhat=max(health.max_rhat for health in healths),
             divergences=sum(health.divergences for health in healths),
-            posterior=version.path.resolve(),
+            posterior=path,
             nodes=fit.health,
             missing={name: count for name, count in missing.items() if count},
             noise={
@@ -86,6 +97,7 @@ class Fitted(Result):
             },
             notes=data.notes,
             warnings=tuple(dict.fromkeys(health.caveat for health in healths if health.caveat)),
+            fit=fit,
         )
 
 
@@ -124,7 +136,8 @@ def fit_domain(
         result = Fitted.of(domain, version)
         try:
             stamp.note(version)
-            refresh_estimates(workspace, domain, version)
+            with progress_bar("Estimating each knob's effect"):
+                refresh_estimates(workspace, domain, version)
             prune(workspace, domain)
         except InputError as error:
             return replace(result, warnings=(*result.warnings, f"The fit is in use, but: {error}"))
@@ -141,21 +154,23 @@ def new_version(
     last: Fit | None = None,
 ) -> Version:
     """Fit, store and promote. The caller has the domain's turn."""
-    with progress_bar(f"Fitting {domain}", hidden=effort.quiet) as advance:
+    try:
+        fit = sampled(domain, data, draws, effort, last)
+    except FitError as error:
+        raise FitError(f"{error} Nothing was stored, so the last good fit, if any, stays in use.") from None
+    version = Version.add(replace(fit, table=table), workspace.estimates(domain))
+    about = Fitted.of(domain, version).to_dict()
+    promote(workspace, domain, version, about | {"data": fit.digest, "sampled": fit.sampled})
+    return version
+
+
+def sampled(name: str, data: Dataset, draws: int, effort: Effort, last: Fit | None = None) -> Fit:
+    with progress_bar(f"Fitting {name}", at_first="loading and compiling", hidden=effort.quiet) as advance:
         from doable.models.fitting import fit_dataset
 
-        try:
-            fit = fit_dataset(
-                data, draws=draws, seed=effort.seed, workers=effort.workers, progress=advance, last=last
-            )
-        except FitError as error:
-            raise FitError(
-                f"{error} Nothing was stored, so the last good fit, if any, stays in use."
-            ) from None
-        version = Version.add(replace(fit, table=table), workspace.estimates(domain))
-        about = Fitted.of(domain, version).to_dict()
-        promote(workspace, domain, version, about | {"data": fit.digest, "sampled": fit.sampled})
-    return version
+        return fit_dataset(
+            data, draws=draws, seed=effort.seed, workers=effort.workers, progress=advance, last=last
+        )
 
 
 def refresh_estimates(workspace: Workspace, domain: str, version: Version) -> tuple[Moved, ...]:

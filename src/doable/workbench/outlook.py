@@ -42,7 +42,7 @@ def outlook(workspace: Workspace, domain: str, events: Sequence[Event], timezone
     questions = {
         name: askable
         for name in outcomes
-        if (askable := tuple(knob for knob in knobs if _can_ask(data, knob, name)))
+        if (askable := tuple(knob for knob in knobs if can_ask(data, knob, name)))
     }
     return Outlook(
         next_step=f"doable fit {path.stem}" if questions else MORE,
@@ -69,7 +69,7 @@ def _settled(data: Dataset, name: str, events: Sequence[Event]) -> int:
     return sum(not event.pending and event.post_state.get(field) is not None for event in events)
 
 
-def _can_ask(data: Dataset, knob: str, outcome: str) -> bool:
+def can_ask(data: Dataset, knob: str, outcome: str) -> bool:
     if outcome not in data.values or knob not in data.graph.ancestors([outcome]):
         return False
     rows = data.observed(outcome) & data.observed(knob)

@@ -6,13 +6,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from doable.data.config import folded
 from doable.errors import InputError
 from doable.graph.export import export
-from doable.nightly.sources import Registration
 from doable.results import LEVEL
-from doable.workbench import arguments, sources
-from doable.workbench.bench import Bench, or_random
-from doable.workbench.fitted import DRAWS, Effort, Fitted, fit_domain
+from doable.workbench.bench import DRAWS, Bench, or_random
+from doable.workbench.progress import progress_bar
 from doable.workbench.status import Status, status
 
 if TYPE_CHECKING:
@@ -20,6 +19,8 @@ if TYPE_CHECKING:
     from doable.checks.prior import PriorCheck
     from doable.checks.verdict import Check
     from doable.simulation.run import Simulation
+    from doable.workbench.fitted import Fitted
+    from doable.workbench.sources import Table
 
 
 class Preparing(Bench):
@@ -28,6 +29,7 @@ class Preparing(Bench):
         return status(self.workspace.create())
 
     def status(self) -> Status:
+        """Each domain's data, the age and health of its fit, and the next useful command."""
         return status(self.workspace.require())
 
     def backfill(
@@ -44,22 +46,25 @@ class Preparing(Bench):
         """Rebuild past actions and their outcomes from exports: files, folders or archives. They
         become a source that `refit` reads again."""
         from doable.backfill.run import backfill
+        from doable.nightly.sources import Registration
+        from doable.workbench import arguments
         from doable.workbench.outlook import outlook
 
         exports = [Path(path).expanduser() for each in paths for path in arguments.listed(each)]
         registration = Registration(self.workspace, exports, recipe, format=format, date_order=date_order)
-        found = backfill(
-            self.workspace,
-            exports,
-            me=me,
-            timezone=timezone,
-            format=format,
-            until=until,
-            date_order=date_order,
-            recipe=recipe,
-            dry_run=dry_run,
-            assess=outlook,
-        )
+        with progress_bar("Reading the exports"):
+            found = backfill(
+                self.workspace,
+                exports,
+                me=me,
+                timezone=timezone,
+                format=format,
+                until=until,
+                date_order=date_order,
+                recipe=recipe,
+                dry_run=dry_run,
+                assess=outlook,
+            )
         return found if dry_run else replace(found, warnings=(*found.warnings, *registration.complete()))
 
     def simulate(
@@ -68,26 +73,31 @@ class Preparing(Bench):
         """Write data with known effects: a mailbox for `email`, or a table drawn from any graph."""
         from doable.simulation.run import simulate
 
-        return simulate(domain, self._graph(domain), Path(output) if output else None, rows, or_random(seed))
+        graph, path = self._graph(domain), Path(output) if output else None
+        with progress_bar(f"Simulating {domain}"):
+            return simulate(domain, graph, path, rows, or_random(seed))
 
     def fit(
         self,
-        domain: str,
-        data: "sources.Table | None" = None,
+        domain: str | None = None,
+        data: "Table | None" = None,
         *,
         draws: int = DRAWS,
         seed: int | None = None,
         workers: int | None = None,
-    ) -> Fitted:
+    ) -> "Fitted":
         """Fit the domain's graph on a table, or else on the log. A fit that fails its checks raises
         `FitError`."""
+        from doable.workbench.fitted import Effort, fit_domain
+
+        domain = self._domain_to_fit(data) if domain is None else domain
         effort = Effort(or_random(seed), workers)
         return fit_domain(self.workspace, domain, self._graph(domain), data, draws, effort)
 
     def check(
         self,
-        domain: str,
-        data: "sources.Table | None" = None,
+        domain: str | None = None,
+        data: "Table | None" = None,
         *,
         prior: bool = False,
         level: float = LEVEL,
@@ -95,8 +105,10 @@ class Preparing(Bench):
     ) -> "Check | PriorCheck":
         """Test the graph and the fit on their data. With `prior`, test the priors instead, which needs no
         fit."""
+        domain = self._domain(domain)
         if prior:
             from doable.checks.prior import prior_check
+            from doable.workbench import sources
 
             graph, version = self._graph(domain), self._version(domain)
             reusable = data is None and version and not version.is_stale(graph)
@@ -111,10 +123,20 @@ class Preparing(Bench):
                 "`check` tests a fit on its own rows. "
                 f"Run `doable fit {domain} --data ...` first, or add --prior."
             )
-        from doable.checks.verdict import check
+        with progress_bar(f"Checking {domain}"):
+            from doable.checks.verdict import check
 
-        return check(self._fit(domain), seed)
+            return check(self._fit(domain), seed)
 
-    def graph(self, domain: str, format: str = "dot") -> str:
+    def graph(self, domain: str | None = None, format: str = "dot") -> str:
         """The graph as DOT or Mermaid text."""
-        return export(self._graph(domain), format)
+        return export(self._graph(self._domain(domain)), format)
+
+    def _domain_to_fit(self, data: "Table | None") -> str:
+        """The only one with events or a fit. A table could be any domain's, so it needs the name."""
+        counts, graphs = self.workspace.log.counts(), self.workspace.graphs()
+        active = [name for name in graphs if folded(name) in counts or self._version(name)]
+        if data is None and len(active) == 1:
+            return active[0]
+        choices = graphs if data is not None or not active else active
+        raise InputError(f"Name the domain to fit: {', '.join(choices)}.")

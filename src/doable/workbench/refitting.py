@@ -14,7 +14,8 @@ from doable.nightly.promotion import prune, turn
 from doable.nightly.sources import SourceRead, read_again
 from doable.nightly.summary import DomainRefit, WorkspaceRefit
 from doable.workbench import sources
-from doable.workbench.fitted import DRAWS, Effort, TableStamp, new_version, refresh_estimates
+from doable.workbench.bench import DRAWS
+from doable.workbench.fitted import Effort, TableStamp, new_version, refresh_estimates
 
 CRASH = 1
 

@@ -29,7 +29,8 @@ graph = load_graph
 def dataset(workspace: Workspace, domain: str, declared: Graph, table: "Table | None") -> Dataset:
     from doable.models.encoding import encode
 
-    return encode(declared, _rows(workspace, domain, declared, table), _zone(workspace), is_log=table is None)
+    rows = logged(workspace, domain) if table is None else read(declared, table)
+    return encode(declared, rows, zone(workspace), is_log=table is None)
 
 
 def unit(
@@ -49,39 +50,49 @@ def unit(
         assert failing
         event = _latest_failure(workspace, domain, data, failing)
     found = workspace.log.find(domain, event)
-    logged = Unit.from_row(data, event_frame([found]), _zone(workspace)).observing(observed)
-    if failing and failing.name not in logged.values:
+    own = Unit.from_row(data, event_frame([found]), zone(workspace)).observing(observed)
+    if failing and failing.name not in own.values:
         raise InputError(
             f"Event {found.id} has no {failing.name}: its outcome is {found.outcome}, which "
             "is not a failure. Choose a settled one."
         )
-    return found.id, logged
+    return found.id, own
+
+
+def described(
+    data: Dataset, row: "pd.Series | pd.DataFrame | Unit | None", observed: Settings, timezone: str
+) -> Unit:
+    """A table's row as a unit, with the observations laid over it."""
+    if isinstance(row, Unit):
+        return row.observing(observed) if observed else row
+    if row is None and observed:
+        return Unit(data).observing(observed)
+    import pandas as pd
+
+    table = row.to_frame().T.infer_objects() if isinstance(row, pd.Series) else row
+    if not isinstance(table, pd.DataFrame) or len(table) != 1:
+        raise InputError("Say which unit: give one row, such as table.loc[7], or observed={NAME: VALUE}.")
+    return Unit.from_row(data, read(data.declared, table), timezone).observing(observed)
 
 
 def periods(
-    workspace: Workspace,
-    domain: str,
-    fit: Fit,
-    want: Outcome,
-    table: "Table | None",
-    time: str,
-    spans: Sequence[str],
+    fit: Fit, want: Outcome, table: Table, time: str, spans: Sequence[str], zone: str
 ) -> "list[Rows]":
     from doable.models.encoding import recode
     from doable.queries.hindsight.periods import Rows
 
-    rows, zone = _rows(workspace, domain, fit.data.declared, table, also=time), _zone(workspace)
+    rows = read(fit.data.declared, table, time)
     return [Rows.of(fit, want, *recode(fit.data, _during(rows, time, span, zone), zone)) for span in spans]
 
 
-def _rows(
-    workspace: Workspace, domain: str, declared: Graph, table: "Table | None", also: str | None = None
-) -> "pd.DataFrame":
-    if table is not None:
-        from doable.data.tables import read_table
-        from doable.models.encoding import sources
+def read(declared: Graph, table: Table, *also: str) -> "pd.DataFrame":
+    from doable.data.tables import read_table
+    from doable.models.encoding import sources
 
-        return read_table(table, [*sources(declared), *([also] if also else [])])
+    return read_table(table, [*sources(declared), *also])
+
+
+def logged(workspace: Workspace, domain: str) -> "pd.DataFrame":
     if not (events := workspace.log.events(domain)):
         raise InputError(
             f"The log has no {domain} events. Run `doable backfill PATH`, or give a table with --data."
@@ -89,15 +100,15 @@ def _rows(
     return event_frame(events)
 
 
-def _zone(workspace: Workspace) -> str:
+def zone(workspace: Workspace) -> str:
     return workspace.config().timezone or "UTC"
 
 
 def _latest_failure(workspace: Workspace, domain: str, data: Dataset, want: Outcome) -> str:
     from doable.models.encoding import recode
 
-    rows = _rows(workspace, domain, data.declared, None)
-    values = recode(data, rows, _zone(workspace))[1]
+    rows = logged(workspace, domain)
+    values = recode(data, rows, zone(workspace))[1]
     gate = data.graph.nodes[want.name].when
     failed = np.flatnonzero(want.measure(values[want.name], values[gate] != 0 if gate else np.ones(1)) == 0)
     if not len(failed):

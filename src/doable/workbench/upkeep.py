@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from doable.data.workspace import Workspace
 from doable.errors import InputError
-from doable.nightly.history import Moved
-from doable.nightly.promotion import roll_back, turn
-from doable.nightly.schedule import Schedule, schedule
-from doable.nightly.summary import Refit, Rollback
-from doable.workbench import arguments
 from doable.workbench.bench import Bench, or_random
-from doable.workbench.fitted import Effort, refresh_estimates
-from doable.workbench.refitting import Job, failed
+
+if TYPE_CHECKING:
+    from doable.nightly.history import Moved
+    from doable.nightly.schedule import Schedule
+    from doable.nightly.summary import Refit, Rollback
 
 type Paths = Path | str | Sequence[Path | str]
 
@@ -26,9 +25,14 @@ class Upkeep(Bench):
         workers: int | None = None,
         scheduler: str | None = None,
         seed: int | None = None,
-    ) -> Refit:
+    ) -> "Refit":
         """Read the sources that changed, and sample the nodes that changed enough, or with `full` all. It
         covers this workspace, or else those given. A failure is reported, with an `exit_code`, not raised."""
+        from doable.nightly.summary import Refit
+        from doable.workbench import arguments
+        from doable.workbench.fitted import Effort
+        from doable.workbench.refitting import Job, failed
+
         if scheduler and workers:
             raise InputError(
                 "--workers counts local processes, and a cluster has its own. Drop one of the two."
@@ -48,8 +52,13 @@ class Upkeep(Bench):
             done = [failed(root, end) if isinstance(end, BaseException) else end for root, end in ends]
         return Refit(tuple(done), max(each.exit_code for each in done))
 
-    def rollback(self, domain: str) -> Rollback:
+    def rollback(self, domain: str | None = None) -> "Rollback":
         """Put the fit before this one back in use."""
+        from doable.nightly.promotion import roll_back, turn
+        from doable.nightly.summary import Rollback
+        from doable.workbench.fitted import refresh_estimates
+
+        domain = self._domain(domain)
         path = self.workspace.graph_path(domain)
         with turn(self.workspace, domain):
             withdrawn, restored = roll_back(self.workspace, domain)
@@ -67,13 +76,17 @@ class Upkeep(Bench):
 
     def schedule(
         self, *workspaces: Paths, at: str = "03:00", format: str = "cron", scheduler: str | None = None
-    ) -> Schedule:
+    ) -> "Schedule":
         """A cron line, or a systemd service and timer, that runs `refit` every night."""
+        from doable.nightly.schedule import schedule
+
         roots = [Workspace(root).require().root for root in self._roots(workspaces)]
         return schedule(roots, at=at, format=format, scheduler=scheduler)
 
     def _roots(self, workspaces: Sequence[Paths]) -> list[Path]:
         """In full, since the job runs from another folder."""
+        from doable.workbench import arguments
+
         given = [Path(path).expanduser() for each in workspaces for path in arguments.listed(each)]
         if workspaces and not given:
             raise InputError("The list of workspaces is empty. Name at least one.")
