@@ -6,16 +6,14 @@ import numpy as np
 import pandas as pd
 
 from doable.data.cells import labels, times
+from doable.data.clock import PART_BY_HOUR, WEEKDAYS
 from doable.data.spelling import MISSING, folded
 from doable.errors import InputError, did_you_mean
 
-_PART_BY_HOUR = ["night"] * 5 + ["morning"] * 7 + ["afternoon"] * 5 + ["evening"] * 5 + ["night"] * 2
-_WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
-
 _TIME_FIELDS: dict[str, Callable[[pd.Series], pd.Series]] = {
-    "part_of_day": lambda moments: moments.dt.hour.map(dict(enumerate(_PART_BY_HOUR))),
+    "part_of_day": lambda moments: moments.dt.hour.map(dict(enumerate(PART_BY_HOUR))),
     "hour": lambda moments: moments.dt.hour,
-    "weekday": lambda moments: moments.dt.day_of_week.map(dict(enumerate(_WEEKDAYS))),
+    "weekday": lambda moments: moments.dt.day_of_week.map(dict(enumerate(WEEKDAYS))),
     "weekend": lambda moments: (moments.dt.day_of_week >= 5).astype("boolean"),
     "month": lambda moments: moments.dt.month,
 }
