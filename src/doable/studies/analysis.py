@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from doable.arrays import Array
 from doable.errors import InputError
@@ -72,7 +74,10 @@ def analyse(
     if source is None:
         raise InputError("There is no data. Pass a table, or name one with `data_path`.")
     cohort = Cohort.of(source, asked)
-    study = _Study(cohort, fit_surfaces(cohort.sample, seed=asked.seed))
+    # One limit around both fits, since each would restore the other's when it ends.
+    with threadpool_limits(1), ThreadPoolExecutor(1) as beside:
+        placebo = beside.submit(_fit_placebo, cohort)
+        study = _Study(cohort, fit_surfaces(cohort.sample, seed=asked.seed), placebo.result())
     targets = dict(study.targets())
     draws = {key: study.draws(study.fit, target) for key, target in targets.items()}
     levels = study.levels
@@ -100,10 +105,26 @@ def analyse(
     )
 
 
+type PlaceboFit = tuple[Surfaces, Array, Array]
+"""The fit, its arms, and the rows of the sample that it has."""
+
+
+def _fit_placebo(cohort: Cohort) -> PlaceboFit:
+    sample, seed = cohort.placebo, cohort.spec.seed
+    if sample is None:
+        treatment = cohort.sample.treatment
+        order = np.random.default_rng([seed, 1]).permutation(len(treatment))
+        sample = replace(cohort.sample, treatment=treatment.iloc[order].reset_index(drop=True))
+    seen = sample.outcome.notna().to_numpy()
+    fit = fit_surfaces(sample if seen.all() else rows_of(sample, seen), seed=seed, quick=True)
+    return fit, sample.treatment.cat.codes.to_numpy()[seen], seen
+
+
 class _Study:
     """One cohort's fits. The placebo and the fit without the strongest predictor serve every estimand."""
 
-    def __init__(self, cohort: Cohort, fit: Surfaces) -> None:
+    def __init__(self, cohort: Cohort, fit: Surfaces, placebo: PlaceboFit) -> None:
+        self._placebo_fit = placebo
         self.cohort, self.spec, self.sample, self.fit = cohort, cohort.spec, cohort.sample, fit
         self.arms = self.sample.treatment.cat.codes.to_numpy()
         self.levels = list(map(str, self.sample.treatment.cat.categories))
@@ -163,17 +184,6 @@ class _Study:
                 }
                 draws = self.draws(self.fit, target, among)
                 yield Subgroup(**about) if draws is None else Subgroup.of(draws, **about)
-
-    @cached_property
-    def _placebo_fit(self) -> tuple[Surfaces, Array, Array]:
-        """The fit, its arms, and the rows of the sample that it has."""
-        sample = self.cohort.placebo
-        if sample is None:
-            order = np.random.default_rng([self.spec.seed, 1]).permutation(len(self.arms))
-            sample = replace(self.sample, treatment=self.sample.treatment.iloc[order].reset_index(drop=True))
-        seen = sample.outcome.notna().to_numpy()
-        fit = fit_surfaces(sample if seen.all() else rows_of(sample, seen), seed=self.spec.seed, quick=True)
-        return fit, sample.treatment.cat.codes.to_numpy()[seen], seen
 
     def _placebo(self, target: Target) -> Placebo:
         fit, arms, seen = self._placebo_fit
