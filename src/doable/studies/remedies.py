@@ -66,13 +66,14 @@ def _for_placebo(spec: Spec, findings: Findings) -> Remedy:
             {"covariates": [*spec.covariates, *added]},
         )
     more = (
-        f"Add more covariates: those of {listed(findings.unused)} that were settled before the treatment."
+        f"Add more covariates: those of {listed(findings.unused)} that were settled before the treatment. "
+        "Failing that,"
         if findings.unused
-        else "The table has no more covariates to add."
+        else "The table has no more covariates to add, so"
     )
     return Remedy(
         "placebo",
-        f"{failed} {more} Failing that, the data may not suffice for this question.",
+        f"{failed} {more} the data may not suffice for this question.",
     )
 
 
