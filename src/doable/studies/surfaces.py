@@ -1,15 +1,28 @@
-"""The response surfaces and the propensities of a study."""
+"""The response surfaces and the propensities of a study. docs/flexible.md describes the method."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from threadpoolctl import threadpool_limits
 
 from doable.arrays import Array
+from doable.models.flexible.average import Average
+from doable.models.flexible.dictionary import Dictionary
+from doable.models.flexible.linear import Backbone
+from doable.models.flexible.moves import MOST_PRODUCTS
+from doable.models.flexible.search import Effort, Model, Search
+from doable.models.flexible.variables import Variable
+from doable.models.flexible.working import Outcome, Working, varies_within
 from doable.studies.sample import Sample
 
-DRAWS = 2000
+FULL = Effort(chains=4, rounds=16, candidates=500, records=16)
+QUICK = Effort(chains=1, rounds=6, candidates=300, records=10)
+FOR_PROPENSITY = Effort(chains=1, rounds=7, candidates=250, records=5)
+FOR_QUICK_PROPENSITY = Effort(chains=1, rounds=3, candidates=100, records=2)
+LEAST_PROPENSITY = 1e-6
+IMPORTANCE_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -22,37 +35,138 @@ class Surfaces:
     faults: list[str]
     """Empty when the computation is healthy."""
     importance: dict[str, float]
-    """For each covariate, how strongly it predicts the outcome."""
-    _design: Array
-    _coefficients: Array
+    """For each covariate, the sd of the terms that it is in, on the scale of the link or in outcome sds."""
+    _surface: Average = field(repr=False)
+    _slopes: Array = field(repr=False)
+    """Of `expected`, against the predictor."""
+    _unit_noise: Array = field(repr=False)
 
     def effect(self, arm: int, rows: Array, *, population: bool = False) -> Array:
-        """Draws of that arm minus the control, averaged over those rows."""
-        return (self._coefficients[arm] - self._coefficients[0]) @ self._design[rows].mean(axis=0)
+        """Draws of that arm minus the control, averaged over those rows, or over the population that they
+        came from. Under a link, it is linear in the coefficients about their mean."""
+        surface, chosen = self._surface, np.flatnonzero(rows)
+
+        def gradient(arm: int) -> Array:
+            chunks = surface.dictionary.columns(surface.products, chosen, arm=arm)
+            return np.asarray(sum(columns @ self._slopes[chunk, arm] for chunk, columns in chunks))
+
+        effects = self.expected[chosen, arm] - self.expected[chosen, 0]
+        draws = effects.mean() + (surface.draws - surface.mean) @ (gradient(arm) - gradient(0)) / len(chosen)
+        if population:
+            group, departures = surface.working.group, effects - effects.mean()
+            by_unit = departures if group is None else np.bincount(group[chosen], departures)
+            draws += self._unit_noise * np.linalg.norm(by_unit) / len(chosen)
+        return np.asarray(draws)
 
 
 def fit_surfaces(sample: Sample, *, seed: int, quick: bool = False) -> Surfaces:
+    """`quick` searches less, for the refits of a placebo or a sensitivity check."""
     rng = np.random.default_rng(seed)
-    y, arms = sample.outcome.to_numpy(float), sample.treatment.cat.codes.to_numpy()
-    owners, columns = [""], [np.ones(len(y))]
-    for name in sample.covariates:
-        for _, column in pd.get_dummies(sample.covariates[[name]]).astype(float).items():
-            owners.append(name)
-            columns.append(((column - column.mean()) / (column.std() or 1)).fillna(0).to_numpy())
-    x, chosen = np.column_stack(columns), np.eye(len(sample.treatment.cat.categories))[arms]
-    ridge = np.diag([1e-8] + [1.0] * (x.shape[1] - 1))
-    draws = []
-    for own in chosen.T.astype(bool):
-        covariance = np.linalg.inv(x[own].T @ x[own] + ridge)
-        mean = covariance @ x[own].T @ y[own]
-        noise = rng.standard_normal((DRAWS, len(mean))) @ np.linalg.cholesky(covariance).T
-        draws.append(mean + noise * np.std(y[own] - x[own] @ mean))
-    weights, step = np.zeros((x.shape[1], chosen.shape[1])), np.linalg.inv(x.T @ x / 2 + ridge)
-    for _ in range(50):
-        weights += step @ (x.T @ (chosen - softmax(x @ weights, axis=1)) - ridge @ weights)
-    means = np.mean(draws, axis=1)
-    expected = x @ means.T
-    sizes = np.abs(means).mean(axis=0) / (y.std() or 1)
-    importance = {name: float(sizes[np.array(owners) == name].sum()) for name in sample.covariates}
-    residuals = y - (expected * chosen).sum(axis=1)
-    return Surfaces(softmax(x @ weights, axis=1), expected, residuals, [], importance, x, np.array(draws))
+    arm, arms = sample.treatment.cat.codes.to_numpy(int), len(sample.treatment.cat.categories)
+    group = None if sample.group is None else pd.factorize(sample.group, use_na_sentinel=False)[0]
+    outcome = Outcome(sample.outcome_type, sample.outcome.to_numpy(float))
+    covariates = [_variable(column) for _, column in sample.covariates.items()]
+    with threadpool_limits(1):  # threads only slow down matrices this small
+        propensity = _propensity(
+            covariates, arm, arms, FOR_QUICK_PROPENSITY if quick else FOR_PROPENSITY, rng
+        )
+        dictionary, backbone = _design(covariates, arm, propensity, group)
+        search = Search(dictionary, backbone, Working.start(outcome, arm, group), rng)
+        models = search.run(QUICK if quick else FULL)
+        surface = Average.of(search, _guarded(models))
+        etas = np.column_stack([surface.eta(each) for each in range(arms)])
+    checks = {
+        "The outcome's surface did not converge.": surface.settled,
+        f"The outcome's surface needs more than the limit of {MOST_PRODUCTS} terms.": all(
+            len(model.widths) < MOST_PRODUCTS for model in models
+        ),
+    }
+    expected, half = outcome.mean(etas), rng.standard_normal(len(surface.draws) // 2)
+    return Surfaces(
+        propensity,
+        expected,
+        outcome.y - expected[np.arange(len(arm)), arm],
+        [fault for fault, passed in checks.items() if not passed],
+        _importance(surface, list(sample.covariates)),
+        surface,
+        outcome.slope(etas),
+        rng.permutation(np.append(half, -half)),
+    )
+
+
+def _variable(column: pd.Series) -> Variable:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return Variable.of_levels(column.cat.codes.to_numpy(int))
+    return Variable.of_numbers(column.to_numpy(float))
+
+
+def _propensity(
+    covariates: Sequence[Variable], arm: Array, arms: int, effort: Effort, rng: np.random.Generator
+) -> Array:
+    """Each arm's posterior mean chance against the rest. It never sees the outcome."""
+    no_arm = np.zeros_like(arm)
+    dictionary = Dictionary(covariates, no_arm)
+    backbone = Backbone.of(dictionary, [], dictionary.usual_ridges(range(1, 1 + len(covariates))))
+
+    def chance(of: int) -> Array:
+        chosen = Outcome("binary", 1.0 * (arm == of))
+        search = Search(dictionary, backbone, Working.start(chosen, no_arm), rng)
+        return chosen.mean(Average.of(search, search.run(effort), draws=2).eta())
+
+    chances = [chance(each) for each in range(1, arms)]
+    every = np.column_stack([1 - chances[0] if arms == 2 else chance(0), *chances]).clip(LEAST_PROPENSITY)
+    return np.asarray(every / every.sum(axis=1, keepdims=True))
+
+
+def _design(
+    covariates: Sequence[Variable], arm: Array, propensity: Array, group: Array | None
+) -> tuple[Dictionary, Backbone]:
+    """Shrinking many weak confounders one by one would leave their sum in the effect. The propensity is that
+    sum, so it gets a ridge of its own. Group means make the effect rest on comparisons within groups."""
+    arms = propensity.shape[1]
+    variables = list(covariates)
+
+    def added(columns: Sequence[Array]) -> range:
+        variables.extend(map(Variable.of_line, columns))
+        return range(1 + len(variables) - len(columns), 1 + len(variables))
+
+    def group_means(columns: Sequence[Array]) -> range:
+        if group is None:
+            return range(0)
+        varying = [column for column in columns if varies_within(column, group)]
+        return added([(np.bincount(group, column) / np.bincount(group))[group] for column in varying])
+
+    chances = added(list(propensity.T[1:]))
+    shared_chances = added([_within_common_range(chance, arm) for chance in propensity.T[1:]])
+    arm_means = group_means([1.0 * (arm == each) for each in range(1, arms)])
+    covariate_means = group_means([] if group is None else [c for v in covariates for c in v.main_columns()])
+    dictionary = Dictionary(variables, arm, arms)
+    ridges = dictionary.usual_ridges(range(1, 1 + len(covariates))) | {
+        "group means": dictionary.main_effects(covariate_means),
+        "propensity": dictionary.main_effects(chances),
+        "propensity by arm": dictionary.by_arm(dictionary.main_effects(shared_chances)),
+    }
+    return dictionary, Backbone.of(dictionary, dictionary.main_effects(arm_means), ridges)
+
+
+def _within_common_range(chance: Array, arm: Array) -> Array:
+    """Clipped to the range that every arm has, so that no arm's slope is carried beyond its rows."""
+    lows, highs = np.transpose([np.quantile(chance[arm == each], [0.05, 0.95]) for each in np.unique(arm)])
+    return chance.clip(lows.max(), highs.min())
+
+
+def _guarded(models: Sequence[Model]) -> list[Model]:
+    """Confounding too faint to detect can still bias an effect by a standard error or two. So every second
+    model adjusts for the propensity in full, whatever the evidence, as a doubly robust estimator would."""
+    unshrunk = dict.fromkeys(("propensity", "propensity by arm"), 1.0)
+    return [replace(m, ridge_sds=m.ridge_sds | unshrunk) if k % 2 else m for k, m in enumerate(models)]
+
+
+def _importance(surface: Average, names: Sequence[str]) -> dict[str, float]:
+    dictionary = surface.dictionary
+    owners, length = dictionary.owners[np.array(surface.products)], dictionary.codes.shape[1]
+    shares = np.array([(owners == number).any(axis=1) for number in range(1, 1 + len(names))])
+    weights = shares.reshape(len(names), len(surface.products)) * surface.mean
+    chunks = dictionary.columns(surface.products, np.arange(0, length, 1 + length // IMPORTANCE_ROWS))
+    parts = np.hstack([weights @ columns for _, columns in chunks])
+    return dict(zip(names, parts.std(axis=1).tolist(), strict=True))
