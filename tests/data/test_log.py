@@ -90,9 +90,32 @@ def exported(minute=1, id="x", **changes):
 )
 def test_a_live_action_is_neither_doubled_nor_overwritten(log_of, live, minute, same):
     log = log_of(LINE | live)
-    before = log.events()
-    assert log.merge([exported(minute)]) == Merged(not same, 0, same)
-    assert [event for event in log.events() if not event.backfilled] == before
+    (before,) = log.events()
+    assert log.merge([exported(minute)]) == Merged(not same, same, 0)
+    assert log.merge([exported(minute)]) == Merged(0, 0, 1)
+    filled = before.model_copy(update={"context": exported().context | before.context}) if same else before
+    assert [event for event in log.events() if not event.backfilled] == [filled]
+
+
+@pytest.mark.parametrize("export_first", [False, True])
+def test_an_export_fills_in_what_a_record_left_out_or_guessed(log_of, export_first):
+    live = LINE | {"context": {"gap": 1, "size": 1}, "pre_state": {}, "outcome": "pending"}
+    live |= {"post_state": {"focus": 0.2}, "stand_ins": {"gap": "guesses", "size": "guesses"}}
+    twin = exported(
+        context={"room": "a", "size": 9},
+        pre_state={"gap": 5, "wait": 3},
+        post_state={"focus": 1, "reply_received": True},
+        stand_ins={"size": "others", "focus": "others", "wait": "others"},
+        at_export=["room"],
+    )
+    log = log_of(twin.line, live) if export_first else log_of(live)
+    log.merge([twin])
+    (event,) = log.events()
+    assert (event.context, event.pre_state) == ({"gap": 5, "size": 1, "room": "a"}, {"wait": 3})
+    assert (event.stand_ins, event.at_export) == ({"size": "guesses", "wait": "others"}, ("room",))
+    assert (event.post_state, log.find(None, event.id)) == ({"focus": 0.2, "reply_received": True}, event)
+    assert log.merge([twin.model_copy(update={"context": {"room": "b"}})]) == Merged(0, 1, 0)
+    assert [event.context["room"] for event in log.events()] == ["b"]
 
 
 def test_an_export_resolves_the_nearest_live_action(log_of):
@@ -101,7 +124,8 @@ def test_an_export_resolves_the_nearest_live_action(log_of):
     assert log.merge(events) == Merged(1, 1, 0)
     assert log.merge(events) == Merged(0, 0, 2)
     live = log.events()[0]
-    assert (live.outcome, live.context, live.backfilled) == ("reply", LINE["context"], False)
+    assert (live.outcome, live.backfilled) == ("reply", False)
+    assert live.context.items() >= LINE["context"].items()
 
 
 def test_the_frame_is_flat_and_hides_pending_outcomes(log_of):

@@ -38,6 +38,8 @@ class Event(Document):
     outcome: str = PENDING
     outcome_observed_at: datetime | None = None
     backfilled: bool = False
+    corrected: bool | None = None
+    """Whether a person overruled the export's outcome, so that no later export puts it back."""
     at_export: tuple[str, ...] = ()
     """The fields that show the state when the export was taken, not when the action was."""
     stand_ins: dict[str, str] = Field(default_factory=dict)
@@ -50,7 +52,7 @@ class Event(Document):
     followed: bool | None = None
     """Whether that was the option that the decision chose."""
     propensity: float | None = Field(default=None, gt=0, le=1)
-    """The chance with which the decision chose what it did, if it explored."""
+    """The chance with which it was drawn, if the decision explored and was followed."""
 
     @property
     def before(self) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from doable.data.journal import Journal, Record
 from doable.data.merging import NEAR_IF_NAMED, without_doubles
 from doable.errors import InputError
 
-INDEX_VERSION = 1
+INDEX_VERSION = 2
 BLOCK_BYTES = 1 << 20
 
 type Completing = Callable[[Event, Record, Callable[[str], int]], Event]

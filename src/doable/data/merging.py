@@ -68,28 +68,54 @@ def without_doubles(log: dict[Key, Event]) -> dict[Key, Event]:
         NEAR,
         lambda logged, exported: place[exported] < place[logged] and _same_action(log[logged], log[exported]),
     )
-    joined = {logged: combined(log[logged], log[exported]) for logged, exported in pairs.items()}
+    joined = {logged: combined(log[exported], log[logged]) for logged, exported in pairs.items()}
     doubles = set(pairs.values())
     return {key: joined.get(key, event) for key, event in log.items() if key not in doubles}
 
 
 def combined(old: Event, new: Event) -> Event:
     """What the log keeps of two versions of an event."""
-    if old.backfilled == new.backfilled:
+    if old.backfilled == new.backfilled and not (old.corrected and new.backfilled):
         if _knows_more(old, new):
             return old
         return _with_additions(old, new) if new.backfilled else new
-    live, exported = (new, old) if old.backfilled else (old, new)
-    if live.settled or not exported.settled:
-        return live
-    outcomes = exported.post_state
-    return live.model_copy(
+    own, exported = (old, new) if new.backfilled else (new, old)
+    own = _with_context(own, exported, is_newer=exported is new)
+    if own.settled or not exported.settled:
+        return own
+    outcomes = {
+        name: value
+        for name, value in exported.post_state.items()
+        if name not in own.post_state or name not in exported.stand_ins
+    }
+    ending = {"outcome": exported.outcome, "outcome_observed_at": exported.outcome_observed_at}
+    return _taking(own, exported, {"post_state": outcomes}).model_copy(update=ending)
+
+
+def _with_context(own: Event, exported: Event, *, is_newer: bool) -> Event:
+    """The export supplies what a record left out or only guessed, and what an earlier export had shown."""
+    outdated = own.at_export if is_newer else ()
+    taken: dict[str, dict[str, Any]] = {"context": {}, "pre_state": {}}
+    for name, value in exported.before.items():
+        is_better = name in outdated or (name in own.stand_ins and name not in exported.stand_ins)
+        if value is not None and (own.before.get(name) is None or is_better):
+            holder = own if name in own.before else exported
+            taken["context" if name in holder.context else "pre_state"][name] = value
+    return _taking(own, exported, taken)
+
+
+def _taking(event: Event, source: Event, sections: Mapping[str, Mapping[str, Any]]) -> Event:
+    """With these fields of the source, and the marks that it gives them."""
+    names = {name for fields in sections.values() for name in fields}
+    if not names:
+        return event
+    late = {*event.at_export} - names | names.intersection(source.at_export)
+    return event.model_copy(
         update={
-            "post_state": live.post_state | outcomes,
-            "outcome": exported.outcome,
-            "outcome_observed_at": exported.outcome_observed_at,
-            "at_export": (*live.at_export, *(name for name in exported.at_export if name in outcomes)),
-            "stand_ins": live.stand_ins | {k: v for k, v in exported.stand_ins.items() if k in outcomes},
+            **{section: getattr(event, section) | fields for section, fields in sections.items()},
+            "at_export": tuple(n for n in dict.fromkeys([*event.at_export, *source.at_export]) if n in late),
+            "stand_ins": {k: v for k, v in event.stand_ins.items() if k not in names}
+            | {k: v for k, v in source.stand_ins.items() if k in names},
         }
     )
 
@@ -109,20 +135,7 @@ def _with_additions(old: Event, new: Event) -> Event:
     }
     if not old.settled or old.outcome == new.outcome:  # else they may belong to the old outcome
         added["post_state"] = lacking("post_state")
-    names = {name for fields in added.values() for name in fields}
-    if not names:
-        return new
-    return new.model_copy(
-        update={
-            **{section: getattr(new, section) | fields for section, fields in added.items()},
-            "at_export": (
-                *new.at_export,
-                *(n for n in old.at_export if n in names and n not in new.at_export),
-            ),
-            "stand_ins": {k: v for k, v in new.stand_ins.items() if k not in names}
-            | {k: v for k, v in old.stand_ins.items() if k in names},
-        }
-    )
+    return _taking(new, old, added)
 
 
 def _same_action(live: Event, exported: Event) -> bool:
@@ -135,7 +148,8 @@ def _same_action(live: Event, exported: Event) -> bool:
     agree = {
         name: _agree(value, exported.context[name])
         for name, value in live.context.items()
-        if exported.context.get(name) is not None and (isinstance(value, str | bool) or name in NAMING_FIELDS)
+        if exported.context.get(name) is not None
+        and (name in NAMING_FIELDS or (isinstance(value, str | bool) and name not in live.at_export))
     }
     if named := agree.keys() & NAMING_FIELDS:
         return all(agree[name] for name in named)
