@@ -1,11 +1,9 @@
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
-import pandas as pd
 import pytest
 
-from doable.data.clock import clock_fields, moment
-from doable.data.columns import column
+from doable.data.clock import moment
 from doable.errors import InputError
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -35,8 +33,18 @@ def test_a_bad_moment(text):
         moment(text, NOW, BERLIN)
 
 
-def test_the_clock_fields_are_those_that_a_fit_reads():
-    times = [NOW.astimezone(UTC) + timedelta(hours=hours) for hours in range(170)]
-    table = pd.DataFrame({"time": pd.to_datetime(times)})
-    for field in clock_fields(NOW, BERLIN):
-        assert list(column(table, field, BERLIN.key)) == [clock_fields(time, BERLIN)[field] for time in times]
+@pytest.mark.parametrize(
+    ("text", "local"),
+    [
+        ("9:30", "03-29 09:30"),
+        ("evening", "03-28 19:00"),
+        ("monday 9:30", "03-24 09:30"),
+        ("saturday 16:00", "03-22 16:00"),
+        ("yesterday morning", "03-28 09:00"),
+        ("2 hours ago", "03-29 12:30"),
+        ("-1d", "03-28 14:30"),
+        ("tomorrow morning", "03-30 09:00"),
+    ],
+)
+def test_moments_of_what_has_happened(text, local):
+    assert f"{moment(text, NOW, BERLIN, past=True).astimezone(BERLIN):%m-%d %H:%M}" == local

@@ -90,7 +90,9 @@ def test_harmful_and_unsupported_options_are_set_aside(bench):
         assert reason in decision.reasons[0]
 
 
-@pytest.mark.parametrize("action", ["delete_email", "Delete-Email", "DELETE EMAIL"])
+@pytest.mark.parametrize(
+    "action", ["delete_email", "Delete-Email", "DELETE EMAIL", "permanently_delete_email"]
+)
 def test_a_protected_action_escalates(bench, action):
     assert bench.decide("g", action, options=TONES).exit_code == 10
 
@@ -99,6 +101,15 @@ def test_a_stranger_is_a_protected_action_whatever_it_is_called(bench):
     decision = bench.decide("g", "ask", given={"who": "stranger"}, options=TONES)
     assert decision.verdict == "escalate"
     assert "send_to_new_contact" in decision.reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [(["who=stranger", "who=3"], "given twice"), (["tone=rude", "upset=false"], "is an outcome")],
+)
+def test_what_is_given_hides_neither_a_stranger_nor_a_harm(bench, given, message):
+    with pytest.raises(InputError, match=message):
+        bench.decide("g", "ask", given=given)
 
 
 def test_the_thresholds_decide(bench):
@@ -272,6 +283,8 @@ def test_a_replay_survives_new_settings_but_not_a_changed_posterior(bench):
         for check in (bench.audit_verify, lambda: bench.audit_show(id, replay=True)):
             with pytest.raises(InputError, match="was changed"):
                 check()
+        damaged = bench.decide("g", "ask", options=TONES)
+        assert (damaged.verdict, "was changed" in damaged.reasons[0]) == ("escalate", True)
     finally:
         aside.replace(path)
 

@@ -89,6 +89,32 @@ def test_a_protected_action_is_not_reached_through_an_option_or_a_knob(bench):
     assert (decision.verdict, decision.options[0].do.get("how")) != ("act", "call")
 
 
+def test_an_action_that_was_never_weighed_or_is_only_given_does_not_exit_0(bench):
+    assert bench.decide("g", "call", options=["action=send_mail"]).verdict == "refuse"
+    assert bench.decide("g", "reach_out", options=["action=send_mail"]).verdict == "act"
+    bench.workspace.config_path.write_text("protected_actions: [call]")
+    assert bench.decide("g", "reach_out", given="how=call").verdict == "escalate"
+
+
+def test_a_time_of_day_in_a_record_lies_in_the_past(bench):
+    soon = datetime.now(UTC) + timedelta(hours=1)
+    recorded = bench.record("g", "call", time=f"{soon:%H:%M}")
+    assert recorded.time == soon.replace(second=0, microsecond=0) - timedelta(1)
+
+
+def test_an_option_that_was_not_drawn_has_no_propensity(bench):
+    decision = bench.decide("g", "send_mail", options=["when=morning", "when=evening"], explore=True)
+    assert (decision.propensity, bench.record(decision=decision.id, time=NOW).propensity) == (1, None)
+
+
+def test_a_correction_outlasts_the_next_backfill(bench):
+    log = bench.workspace.log
+    exported = next(event for event in log.events("g") if event.post_state["reply_received"])
+    bench.observe(exported.id, "reply_received=false")
+    assert log.merge([exported]).unchanged == 1
+    assert log.find("g", exported.id).post_state == {"reply_received": False}
+
+
 def test_waiting_is_weighed_against_now(bench):
     def verdict(time):
         options = ["at=now", "at=tomorrow 19:00", "at=tomorrow morning,cost=0.02", "nothing"]
@@ -195,6 +221,16 @@ def test_what_was_done_instead_is_logged_and_scored_as_such(bench):
     )
 
 
+def test_verify_finds_a_repeated_key_and_a_fit_that_the_trail_lacks(bench):
+    bench.decide("g", "send_mail", options=[{}])
+    trail = bench.workspace.audit_path
+    trail.write_text(trail.read_text().replace('"verdict":', '"verdict":"refuse","verdict":'))
+    assert "was changed" in run(bench, "audit", "verify", code=2)
+    trail.unlink()
+    trail.with_suffix(".head").unlink()
+    assert "No entry names" in run(bench, "audit", "verify", code=2)
+
+
 def test_a_trace_is_never_data(bench):
     before = bench.workspace.log.path.read_bytes()
     bench.trace("g", want="reply_received=true")
@@ -209,6 +245,8 @@ def test_a_trace_is_never_data(bench):
         (lambda b, _: b.record("email", "send_email", values="followup_count=-1"), "whole number"),
         (lambda b, _: b.record("email", "send_email", values="reply_received=1"), "is an outcome"),
         (lambda b, _: b.record("email", "send_email", values="send_time=night", time=NOW), "make it evening"),
+        (lambda b, _: b.decide("email", "nothing"), "no action"),
+        (lambda b, _: b.audit_verify(anchor="3f2a9c"), "too short"),
         (lambda b, _: b.record("email"), "Say what was done"),
         (lambda b, _: b.record(decision="0123456"), "No entry"),
         (lambda b, id: b.observe(id, "reply_received=maybe"), "no level"),

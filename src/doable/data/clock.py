@@ -10,21 +10,23 @@ WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", 
 HOUR_OF_PART = {"morning": 9, "afternoon": 14, "evening": 19, "night": 23}
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_SPAN = re.compile(r"(?:\+|in )? ?(\d+(?:\.\d+)?) ?(m|min|minutes?|h|hours?|d|days?|w|weeks?)")
+_DAYS_AHEAD = {"yesterday": -1, "today": 0, "tomorrow": 1}
+_SPAN = re.compile(r"([-+]|in )? ?(\d+(?:\.\d+)?) ?(m|min|minutes?|h|hours?|d|days?|w|weeks?)( ago)?")
 _DAY = re.compile(
-    rf"(today|tomorrow|{'|'.join(WEEKDAYS)})? ?(?:({'|'.join(HOUR_OF_PART)})|(\d\d?):(\d\d))?",
+    rf"({'|'.join([*_DAYS_AHEAD, *WEEKDAYS])})? ?(?:({'|'.join(HOUR_OF_PART)})|(\d\d?):(\d\d))?",
 )
 
 type When = datetime | timedelta | str
 
 
-def moment(when: When, now: datetime, zone: tzinfo) -> datetime:
-    """In UTC. A day of the week, a part of the day or a time of day alone means the next one."""
+def moment(when: When, now: datetime, zone: tzinfo, *, past: bool = False) -> datetime:
+    """In UTC. A day of the week, a part of the day or a time of day alone means the next one or, for what
+    is `past`, the latest."""
     try:
         if isinstance(when, timedelta):
             found = now + when
         else:
-            found = when if isinstance(when, datetime) else _named(when, now.astimezone(zone))
+            found = when if isinstance(when, datetime) else _named(when, now.astimezone(zone), past)
         if 1900 <= found.year <= 2200:
             return found.replace(tzinfo=found.tzinfo or zone).astimezone(UTC)
     except (ValueError, OverflowError):
@@ -35,19 +37,22 @@ def moment(when: When, now: datetime, zone: tzinfo) -> datetime:
     )
 
 
-def _named(name: str, now: datetime) -> datetime:
+def _named(name: str, now: datetime, past: bool) -> datetime:
     text = " ".join(name.lower().replace("_", " ").split())
     if text == "now":
         return now
     if span := _SPAN.fullmatch(text):
-        return now.astimezone(UTC) + timedelta(**{_UNITS[span[2][0]]: float(span[1])})
+        length = timedelta(**{_UNITS[span[3][0]]: float(span[2])})
+        return now.astimezone(UTC) + (-length if span[1] == "-" or span[4] else length)
     if not text or not (match := _DAY.fullmatch(text)):
         return datetime.fromisoformat(name.strip())
     day, part, hour, minute = match.groups()
     clock = time(HOUR_OF_PART[part]) if part else time(int(hour), int(minute)) if hour else now.time()
-    ahead = (WEEKDAYS.index(day) - now.weekday()) % 7 if day in WEEKDAYS else int(day == "tomorrow")
+    ahead = (WEEKDAYS.index(day) - now.weekday()) % 7 if day in WEEKDAYS else _DAYS_AHEAD.get(day, 0)
     found = datetime.combine(now.date() + timedelta(ahead), clock, now.tzinfo)
-    return found + timedelta(7 if day else 1) if found <= now and day != "today" else found
+    if day in _DAYS_AHEAD or (found <= now) == past:
+        return found
+    return found + timedelta(7 if day else 1) * (-1 if past else 1)
 
 
 def clock_fields(at: datetime, zone: tzinfo) -> dict[str, str | int | bool]:

@@ -21,8 +21,8 @@ type Record = dict[str, Any]
 
 
 class Journal:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, decoder: json.JSONDecoder | None = None) -> None:
+        self.path, self._decoder = path, decoder or json.JSONDecoder()
         self.torn_path = path.with_name(f"{path.name}.torn")
         self._lock = FileLock(f"{path}.lock", timeout=LOCK_SECONDS)
         self._warned_of = b""
@@ -61,7 +61,7 @@ class Journal:
                     number += 1
                     if not _is_blank(line):
                         place = f"{self.path}, line {number}"
-                        yield place, _parse(line, place)
+                        yield place, _parse(line, place, self._decoder)
         if _is_torn(tail) and tail != self._warned_of:
             self._warned_of = tail
             logger.warning(
@@ -74,7 +74,7 @@ class Journal:
         wanted = containing.encode(errors="replace")
         for line in self._backwards():
             if wanted in line and not _is_blank(line) and not _is_torn(line):
-                yield _parse(line, f"A line of {self.path}")
+                yield _parse(line, f"A line of {self.path}", self._decoder)
 
     def last(self) -> Record | None:
         """The last whole record, read from the tail alone."""
@@ -143,9 +143,9 @@ def _is_torn(line: bytes) -> bool:
     return False
 
 
-def _parse(line: bytes, place: str) -> Record:
+def _parse(line: bytes, place: str, decoder: json.JSONDecoder) -> Record:
     try:
-        record = json.loads(line.decode("utf-8-sig"))
+        record = decoder.decode(line.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise InputError(f"{place} is not UTF-8. Save the file as UTF-8.") from None
     except (ValueError, RecursionError) as error:

@@ -47,7 +47,7 @@ class AuditEntry(Document):
 
 class AuditTrail:
     def __init__(self, path: Path) -> None:
-        self._journal = Journal(path)
+        self._journal = Journal(path, json.JSONDecoder(object_pairs_hook=_with_repeats))
         self.path, self.head_path = path, path.with_suffix(".head")
 
     def locked(self) -> AbstractContextManager[None]:
@@ -147,6 +147,13 @@ class AuditTrail:
 
 def digest_of(content: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def _with_repeats(pairs: list[tuple[str, Any]]) -> Record:
+    """JSON keeps the last of two equal keys, so one put in before it would mislead a reader and leave the
+    hash as it was. Keeping it changes the hash."""
+    record = dict(pairs)
+    return record if len(record) == len(pairs) else record | {"repeated keys": pairs}
 
 
 def _head_line(digest: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -9,14 +10,16 @@ from pydantic import TypeAdapter
 
 from doable.data.config import Config, time_zone
 from doable.data.workspace import Workspace
+from doable.decisions import assistants
 from doable.decisions.audit import AuditTrail
 from doable.decisions.context import Context
-from doable.decisions.fields import contact_node
+from doable.decisions.fields import contact_node, node_of, refuse_outcomes
 from doable.decisions.history import History
 from doable.decisions.policy import Decision, first_contacts, judge, protections, risks
-from doable.decisions.request import Request
+from doable.decisions.request import Request, action_set_by
 from doable.decisions.search import search
 from doable.decisions.utility import Option, Valuer
+from doable.errors import InputError
 from doable.graph.schema import Graph
 from doable.models.families.base import Value
 from doable.models.fit import Fit
@@ -57,11 +60,14 @@ class Inputs:
 def decide(
     workspace: Workspace, request: Request, graph: Graph, config: Config, version: Version | None
 ) -> Decision:
+    _check_given(request, graph)
     log, history = workspace.log_in(config.timezone), History()
     if (contact := dict(request.given).get(contact_node(graph) or "")) is not None:
         history = History.of(log, request.domain, contact, request.action, request.time)
     inputs = Inputs(request, history, graph, config)
-    decision = weigh(inputs, version)
+    damaged = version is not None and not _is_intact(version)
+    version = None if damaged else version
+    decision = weigh(inputs, version, damaged=damaged)
     body = {key: value for key, value in decision.to_dict().items() if key != "id"} | {
         "inputs": inputs.to_body(),
         "posterior": version and version.reference,
@@ -70,13 +76,41 @@ def decide(
     return replace(decision, id=AuditTrail(workspace.audit_path).append("decision", body))
 
 
-def weigh(inputs: Inputs, version: Version | None) -> Decision:
+def _check_given(request: Request, graph: Graph) -> None:
+    names = [name for name, _ in request.given]
+    outcomes = {node_of(outcome, graph) for outcome in request.utility}
+    refuse_outcomes(graph, names, outcomes, "It is not known before the action, so drop it from --given.")
+    for name in names:
+        if graph.nodes[name].is_group and names.count(name) > 1:
+            raise InputError(f"{name!r} is given twice. Decide for one at a time.")
+    if request.assistant and (knobs := assistants.given_knobs(request, graph)):
+        raise InputError(f"{knobs[0]!r} is a knob. Set it in every option, and leave it out of `given`.")
+
+
+def _is_intact(version: Version) -> bool:
+    try:
+        stat = version.path.stat()
+    except OSError:
+        return False
+    return _was_intact(version, (stat.st_ino, stat.st_size, stat.st_ctime_ns))
+
+
+@lru_cache(maxsize=16)
+def _was_intact(version: Version, stamp: tuple[int, ...]) -> bool:
+    """The file is hashed again only once its stamp changes."""
+    return version.is_intact()
+
+
+def weigh(inputs: Inputs, version: Version | None, *, damaged: bool = False) -> Decision:
+    """`damaged` says why there is no version."""
     request, graph, domain = inputs.request, inputs.graph, inputs.request.domain
-    contact = contact_node(graph)
+    contact, logged = contact_node(graph), version.fit.data.actions if version else ()
     if version is None or version.is_stale(graph):
         lack = (
             f"The graph of {domain} has changed since its fit"
             if version
+            else f"The posterior of {domain} is missing or was changed"
+            if damaged
             else f"There is no fitted model for {domain}"
         )
         found = _Findings([f"{lack}. Run `doable fit {domain}`."])
@@ -84,12 +118,17 @@ def weigh(inputs: Inputs, version: Version | None) -> Decision:
     else:
         found = _findings(inputs, version.fit)
     strangers = [name for name in found.new if not (name == contact and inputs.history.contact)]
+    named = dict.fromkeys([request.action, action_set_by(request.given, graph) or request.action])
     objections = [
-        *protections(inputs.config, request.action, version.fit.data.actions if version else ()),
+        *(text for action in named for text in protections(inputs.config, action, logged)),
         *first_contacts(inputs.config, graph, domain, strangers),
         *found.objections,
     ]
-    ruling = judge(request, inputs.config, found.options, found.baseline, objections, found.unknowable)
+    if request.assistant and version:
+        objections += assistants.objections(request, graph, inputs.config, version.fit.data)
+    ruling = judge(
+        request, inputs.config, found.options, found.baseline, objections, found.unknowable, logged
+    )
     return Decision(
         id="",
         domain=domain,
@@ -150,6 +189,10 @@ def _findings(inputs: Inputs, fit: Fit) -> _Findings:
     found.notes = [*context.notes, *(note for outcome in outcomes for note in caveats.notes(fit, outcome))]
     found.warnings = [
         *population.notes,
+        *(
+            f"{name} is given, so this is about the rows that had it. To weigh setting it, use --option."
+            for name in assistants.given_knobs(request, inputs.graph)
+        ),
         *context_gaps(fit, population),
         *(text for outcome in outcomes for text in caveats.about(fit, outcome)),
         *(f"{name} is not in the data, so the utility leaves it out." for name in unrecorded),

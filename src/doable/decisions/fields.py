@@ -47,6 +47,14 @@ def weighed(graph: Graph) -> set[str]:
     return {node_of(outcome, graph) for outcome in graph.utility}
 
 
+def refuse_outcomes(graph: Graph, names: Iterable[str], outcomes: set[str], remedy: str) -> None:
+    """Before an action, nobody can know its outcomes or what follows from them."""
+    unknown = outcomes | graph.descendants(outcomes)
+    for name in names:
+        if name in unknown and not graph.nodes[name].knob:
+            raise InputError(f"{name!r} is an outcome. {remedy}")
+
+
 def stated(graph: Graph, settings: Stated) -> dict[str, Any]:
     """Typed values by node. A node may be named by its field. A censoring column, and a field that names
     what was acted on, pass under their own names."""

@@ -78,6 +78,7 @@ def observe(
     outcome: str | None,
     domain: str | None,
     time: When | None,
+    assistant: bool,
 ) -> Observed:
     config, now = workspace.config(), datetime.now(UTC)
     log = workspace.log_in(config.timezone)
@@ -88,7 +89,8 @@ def observe(
         seen, context = _sorted_out(graph, event, values)
         if not (seen or context or outcome):
             raise InputError("Say what happened, as in --set reply_received=true, or give --outcome WORD.")
-        at = max(now, event.time) if time is None else moment(time, now, time_zone(config.timezone or "UTC"))
+        zone = time_zone(config.timezone or "UTC")
+        at = max(now, event.time) if time is None else moment(time, now, zone, past=True)
         if at < event.time:
             raise InputError(f"The outcome cannot precede the action, at {event.time:%Y-%m-%d %H:%M %Z}.")
         state = _consistent(graph, event.post_state | seen, seen)
@@ -107,6 +109,14 @@ def observe(
         }
         if changes["outcome"] != PENDING and not (unchanged and time is None):
             changes["outcome_observed_at"] = at
+        if event.backfilled and event.settled and (not unchanged or changes["outcome"] != event.outcome):
+            changes["corrected"] = True
+        groups = {fields.source(graph, name) for name, node in graph.nodes.items() if node.is_group}
+        if assistant and ("corrected" in changes or groups & context.keys()):
+            raise InputError(
+                "Only a person can overrule an export, or say afterwards whom an action was for. "
+                f"Ask them to run `doable observe {event.id}`."
+            )
         event = Event.parse(event.line | changes, "The observation")
         log.append(event)
     notes = [f"It stays open until {' or '.join(awaited)} is known."] if event.pending and awaited else []

@@ -96,16 +96,27 @@ def protections(config: Config, action: str, logged: Collection[str] = ()) -> It
     if config.protects(action):
         yield f"{action} is a protected action, so it needs a person's approval."
     known = {folded(name): name for name in (*logged, *config.protected_actions)}
-    if folded(action) not in known and (meant := get_close_matches(folded(action), known, 1, NEAR_MISS)):
+    if folded(action) in known:
+        return
+    within = [name for name in map(folded, config.protected_actions) if name and name in folded(action)]
+    if meant := within or get_close_matches(folded(action), known, 1, NEAR_MISS):
         yield f"{action} is no known action, and looks like a slip for {known[meant[0]]}. Check its spelling."
 
 
-def first_contacts(config: Config, graph: Graph, domain: str, new: Sequence[str]) -> Iterator[str]:
-    """Acting on a new group is the group's `first_action`, whatever the caller names it."""
-    for name in new:
-        node = graph.nodes[name]
+def guarded_groups(config: Config, graph: Graph, domain: str) -> dict[str, str]:
+    """Each group whose new members are protected, with its `first_action`."""
+    guarded = {}
+    for name, node in graph.nodes.items():
         is_addressee = domain in ("email", "messaging") and (node.source or name) == CONTACT
         if (first := node.first_action or FIRST_MESSAGE * is_addressee) and config.protects(first):
+            guarded[name] = first
+    return guarded
+
+
+def first_contacts(config: Config, graph: Graph, domain: str, new: Collection[str]) -> Iterator[str]:
+    """Acting on a new group is the group's `first_action`, whatever the caller names it."""
+    for name, first in guarded_groups(config, graph, domain).items():
+        if name in new:
             yield f"This {name} is not in the log, which makes this {first}, a protected action."
 
 
@@ -134,8 +145,10 @@ def judge(
     baseline: Option | None,
     objections: Sequence[str],
     unknowable: Sequence[str],
+    logged: Collection[str] = (),
 ) -> Ruling:
-    """`objections` stand against acting at all. `unknowable` says why some options could not be valued."""
+    """`objections` stand against acting at all. `unknowable` says why some options could not be valued.
+    `logged` names the actions in the data."""
     ranked = sorted(
         (
             replace(option, probability_best=float(share), doubts=tuple(risks(option, config)))
@@ -182,10 +195,10 @@ def judge(
         reason = f"Exploring: {chosen.name} was drawn from the safe options, with a chance of "
         reason += f"{chance[chosen.choice]:.3g}"
     reasons = [f"{reason}. It gains {_gain(chosen, baseline)}, which clears the floor of {floor:g}."]
-    # Exit code 0 would set off the named action at once, which has just lost.
-    if not request.is_as_named(chosen.action, chosen.at) and any(
-        request.is_as_named(choice.action, choice.at) for choice in request.options
-    ):
+    # Exit code 0 would set off the named action, which has just lost or was never weighed.
+    lost = any(request.is_as_named(choice.action, choice.at) for choice in request.options)
+    passed_over = folded(request.action) in {*map(folded, logged)} - {folded(chosen.action or "")}
+    if (lost or passed_over) and not request.is_as_named(chosen.action, chosen.at):
         instead = f"Do not {request.action} now. The option to take is {chosen.name}."
         return Ruling("refuse", [instead, *reasons, *set_aside], ranked, place)
     return Ruling("act", [*reasons, *set_aside], ranked, place)

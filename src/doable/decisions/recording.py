@@ -60,11 +60,14 @@ def record(
     config = workspace.config()
     zone, log = time_zone(config.timezone or "UTC"), workspace.log_in(config.timezone)
     now = datetime.now(UTC)
-    taken = now if time is None else moment(time, now, zone)
+    taken = now if time is None else moment(time, now, zone, past=True)
     due = moment(timedelta(config.reply_window_days) if check_at is None else check_at, taken, zone)
     if due < taken:
         raise InputError("The outcome cannot be due before the action. Give a later --check-at.")
-    said = _before_the_fact(graph, fields.stated(graph, values))
+    said = fields.stated(graph, values)
+    fields.refuse_outcomes(
+        graph, said, fields.weighed(graph), "Record the action first, then `doable observe` it."
+    )
     meant = decided.meant if decided else {}
     action = action or meant.get("action") or (decided.entry.body["action"] if decided else None)
     if not action or not folded(action):
@@ -118,14 +121,6 @@ def record(
         event.propensity,
         tuple(warnings),
     )
-
-
-def _before_the_fact(graph: Graph, values: dict[str, Any]) -> dict[str, Any]:
-    outcomes = fields.weighed(graph)
-    for name in values.keys() & (outcomes | graph.descendants(outcomes)):
-        if not graph.nodes[name].knob:
-            raise InputError(f"{name!r} is an outcome. Record the action first, then `doable observe` it.")
-    return values
 
 
 def _planned(graph: Graph, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -212,7 +207,7 @@ def _tie(
             "It is logged as taken."
         )
     tie = {"decision": decided.entry.id, "option": option, "followed": followed}
-    return tie | {"propensity": body["propensity"]}, warnings
+    return tie | {"propensity": body["propensity"] if followed else None}, warnings
 
 
 def _same(one: Any, other: Any) -> bool:

@@ -70,10 +70,14 @@ class Request:
     explore: bool
     level: float
     seed: int
+    assistant: bool = False
+    """Whether an assistant asks, which is held to stricter rules."""
 
     def __post_init__(self) -> None:
         if not folded(self.action):
             raise InputError("The action has no name. Give one, as in --action send_followup.")
+        if folded(self.action) in NOTHING:
+            raise InputError("Doing nothing is no action. Name one, and add --option nothing to compare.")
         if len(self.options) > MOST_OPTIONS:
             raise InputError(
                 f"There are {len(self.options)} options, and the limit is {MOST_OPTIONS}. Offer fewer."

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from doable.data.workspace import Workspace
-from doable.decisions.audit import HEAD_LOST, AuditEntry, AuditTrail
+from doable.decisions.audit import HEAD_LOST, ID_LENGTH, AuditEntry, AuditTrail
 from doable.errors import InputError
 from doable.models.versions import Version
 from doable.results import Result, Table, shown
@@ -57,8 +57,15 @@ def verify(workspace: Workspace, anchor: str | None = None) -> Verified:
     trail, count, head, warnings = AuditTrail(workspace.audit_path), 0, None, []
     files: dict[Version, AuditEntry] = {}
     anchored = anchor is None
+    if anchor is not None and len(anchor) < ID_LENGTH:  # a shorter one could be forged
+        raise InputError(
+            f"{anchor!r} is too short for an anchor. Give at least {ID_LENGTH} of its characters."
+        )
+    # Read first: a fit is on the trail before it is in use.
+    in_use = [Version.current(workspace.estimates(domain)) for domain in workspace.graphs()]
     for entry in trail.verified():
-        count, head, anchored = count + 1, entry.hash, anchored or anchor in (entry.id, entry.hash)
+        count, head = count + 1, entry.hash
+        anchored = anchored or entry.hash.startswith(anchor or "")
         if entry.kind == HEAD_LOST:
             warnings.append(
                 f"The head was missing before entry {entry.id}: others may have been cut off there."
@@ -67,6 +74,12 @@ def verify(workspace: Workspace, anchor: str | None = None) -> Verified:
             files[version] = entry
     if not anchored:
         raise InputError(f"The trail holds no entry {anchor}, so it was cut or rewritten since. Restore it.")
+    for version in filter(None, in_use):
+        if version not in files:
+            raise InputError(
+                f"No entry names {version.path}, the posterior in use: it was swapped in, or the trail was "
+                "replaced. Restore the workspace from a backup, or run `doable fit` again."
+            )
     gone = {version: entry for version, entry in files.items() if not version.is_intact()}
     pruned = _pruned(trail) if gone else {}
     for version, entry in gone.items():

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from doable.data.clock import When, moment
 from doable.data.config import time_zone
 from doable.decisions import outcomes, recording
 from doable.decisions.approval import Approval, Decided, settle
-from doable.decisions.fields import Stated
+from doable.decisions.fields import Stated, stated
 from doable.errors import InputError
 from doable.results import LEVEL, plain
 from doable.workbench.bench import Bench, or_random
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from doable.decisions.policy import Decision
     from doable.decisions.request import Weights
     from doable.queries.statements import Settings
+    from doable.workbench.core import Workbench
 
 
 class Acting(Bench):
@@ -34,9 +36,11 @@ class Acting(Bench):
         time: When | None = None,
         level: float = LEVEL,
         seed: int | None = None,
+        assistant: bool = False,
     ) -> "Decision":
         """Rank the options by expected utility, say act, escalate or refuse, and put that on the audit
-        trail. An option sets knobs, and may have an `action`, a time `at` and a `cost`, or be "nothing"."""
+        trail. An option sets knobs, and may have an `action`, a time `at` and a `cost`, or be "nothing".
+        An `assistant` is held to stricter rules."""
         from doable.decisions.decide import decide
         from doable.decisions.request import Choice, Request, weights
         from doable.queries.statements import pairs
@@ -44,14 +48,14 @@ class Acting(Bench):
         graph, config = self._graph(domain), self.workspace.config()
         zone = time_zone(config.timezone or "UTC")
         now = moment("now" if time is None else time, datetime.now(UTC), zone)
-        stated = tuple((name, plain(value)) for name, value in pairs(given))
-        for name, _ in stated:
+        told = tuple((name, plain(value)) for name, value in pairs(given))
+        for name, _ in told:
             graph.node(name)
         offered = [options] if isinstance(options, str | Mapping) else options
         request = Request(
             domain=domain,
             action=action,
-            given=stated,
+            given=told,
             options=tuple(Choice.parse(option, graph, action, now, zone) for option in offered),
             baseline=None if baseline is None else Choice.parse(baseline, graph, action, now, zone),
             utility=weights(utility, graph),
@@ -59,6 +63,7 @@ class Acting(Bench):
             explore=explore,
             level=level,
             seed=or_random(plain(seed)) if explore else plain(seed) or 0,
+            assistant=assistant,
         )
         return decide(self.workspace, request, graph, config, self._version(domain))
 
@@ -75,6 +80,7 @@ class Acting(Bench):
         values: Stated = None,
         time: When | None = None,
         check_at: When | None = None,
+        assistant: bool = False,
     ) -> recording.Recorded:
         """Log an action as taken. Its decision supplies what is not said."""
         decided = None if decision is None else Decided.find(self._trail(), decision)
@@ -85,6 +91,12 @@ class Acting(Bench):
         if domain is None:
             raise InputError("Say what was done: give --decision ID, or a domain and --action NAME.")
         graph = self._graph(domain)
+        if assistant:
+            from doable.decisions.assistants import refuse_strangers
+
+            values, version = stated(graph, values), self._version(domain)
+            data = version.fit.data if version else None
+            refuse_strangers(self.workspace, domain, graph, data, values, decided)
         return recording.record(self.workspace, domain, graph, action, decided, values, time, check_at)
 
     def observe(
@@ -95,9 +107,10 @@ class Acting(Bench):
         outcome: str | None = None,
         domain: str | None = None,
         time: When | None = None,
+        assistant: bool = False,
     ) -> outcomes.Observed:
         """Log what came of an event. One that was recorded for a decision has that decision's id."""
-        return outcomes.observe(self.workspace, self._graph, id, values, outcome, domain, time)
+        return outcomes.observe(self.workspace, self._graph, id, values, outcome, domain, time, assistant)
 
     def pending(
         self, domain: str | None = None, *, due: bool = False, limit: int = 200, ics: Path | str | None = None
@@ -107,3 +120,12 @@ class Acting(Bench):
             self.workspace.graph_path(domain)
         path = None if ics is None else Path(ics).expanduser()
         return outcomes.pending(self.workspace, domain, due=due, limit=limit, ics=path)
+
+    def mcp(self) -> None:
+        """Serve assistants over the Model Context Protocol on stdin and stdout, until the client leaves."""
+        if find_spec("mcp") is None:
+            raise InputError('The MCP server needs an extra. Install it with `pip install ".[mcp]"`.')
+        from doable.workbench.server import server
+
+        self.workspace.require()
+        server(cast("Workbench", self)).run()
