@@ -32,7 +32,7 @@ from doable.results import shown
 BINS = 30
 
 
-def effect(found: Effect) -> Drawing:
+def effect(found: Effect, limits: tuple[float, float] | None = None) -> Drawing:
     ratio = found.scale == "ratio"
     percent, sign, nothing = is_chance(found.quantity) and not ratio, "" if ratio else "+", float(ratio)
     rows = [
@@ -46,14 +46,14 @@ def effect(found: Effect) -> Drawing:
         percent=percent,
         sign=sign,
         mark=nothing,
+        limits=limits,
         names=(f"effect, {found.level:.0%} interval", f"naive {found.scale}"),
     )
 
 
 def curve(found: Curve, seen: Array | None = None) -> Drawing:
     """`seen` are the treatment's values in the data, which are drawn along the foot."""
-    title, percent = f"{in_words(found.quantity)} as {found.treatment} is set", is_chance(found.quantity)
-    title = title.replace("the chance", "The chance", 1)
+    title, percent = f"{found.quantity} by {found.treatment}", is_chance(found.quantity)
     if any(isinstance(point.value, str | bool) for point in found.points):
         rows = [
             Row.of(

@@ -10,11 +10,12 @@ from matplotlib.axes import Axes
 
 from doable.decisions.scoring import OutcomeScore
 from doable.errors import InputError
+from doable.models.families.base import Value
 from doable.models.health import MIN_ESS, Health
 from doable.reports.drawing import AMBER, BLUE, FAINT, RED, RULE, SERIES, Drawing, legend, number_axis
 from doable.reports.forest import Row, forest
 from doable.reports.wording import clipped, in_words, interval, is_chance
-from doable.results import Estimate
+from doable.results import Estimate, shown
 
 if TYPE_CHECKING:
     from doable.checks.prior import PriorCheck
@@ -56,8 +57,8 @@ class Course:
     knob: str
     quantity: str
     dates: tuple[datetime, ...]
-    contrasts: dict[str, dict[int, Estimate]]
-    """Each by the place of its fit in `dates`."""
+    contrasts: dict[tuple[Value, Value], dict[int, Estimate]]
+    """Of a value against another, each by the place of its fit in `dates`."""
     in_use: int | None
 
 
@@ -94,7 +95,8 @@ def calibration(scores: Sequence[OutcomeScore]) -> Drawing:
 
 
 def course(found: Course) -> Drawing:
-    percent, contrasts = is_chance(found.quantity), list(found.contrasts.items())[: len(SERIES)]
+    percent = is_chance(found.quantity)
+    contrasts = [(f"{shown(a)} vs {shown(b)}", own) for (a, b), own in found.contrasts.items()][: len(SERIES)]
 
     def paint(ax: Axes) -> None:
         for place, (label, estimates) in enumerate(contrasts):

@@ -54,7 +54,7 @@ class Drawing:
 
             ax = self._axes(pyplot.figure(), max(self.width, 480), heading=24)
         self._paint(ax)
-        heading = clipped(self.title, max(room(ax)[0] / (FONT + 1), 24))
+        heading = clipped(self.title, max(room(ax)[0] / (FONT + 1), 32))
         ax.set_title(heading, loc="left", y=1, pad=self.margins[3] + 4, size=FONT + 1, color=INK)
         keep_as_text(ax, _fonts())
         return ax
@@ -72,14 +72,18 @@ class Drawing:
         )
 
     def _paint(self, ax: Axes) -> Axes:
-        ax.spines[["top", "right", "left"]].set_visible(False)
-        ax.spines["bottom"].set_color(FAINT)
-        ax.tick_params(color=FAINT, labelcolor=MUTED, labelsize=SMALL, length=3, left=False)
-        ax.set_axisbelow(True)
-        self.paint(ax)
-        for axis in (ax.xaxis, ax.yaxis):
-            axis.label.set(color=MUTED, size=SMALL)
+        self.paint(dress(ax))
         return ax
+
+
+def dress(ax: Axes) -> Axes:
+    ax.spines[["top", "right", "left"]].set_visible(False)
+    ax.spines["bottom"].set_color(FAINT)
+    ax.tick_params(color=FAINT, labelcolor=MUTED, labelsize=SMALL, length=3, left=False)
+    ax.set_axisbelow(True)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.label.set(color=MUTED, size=SMALL)
+    return ax
 
 
 def room(ax: Axes) -> tuple[float, float]:
