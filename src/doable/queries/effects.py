@@ -64,9 +64,11 @@ class Effect(Result):
         return {contrast.label: contrast.estimate for contrast in self.effects}
 
     def records(self) -> Iterator[Record]:
-        unused = ["subgroup"] * (not self.by) + ["indirect", "direct"] * (not self.through)
+        unused = () if self.through else ("indirect", "direct")
         for contrast in self.effects:
-            yield {"treatment": self.treatment, "quantity": self.quantity} | record(contrast, *unused)
+            where = {"by": self.by, "subgroup": contrast.subgroup} if self.by else {}
+            about = {"treatment": self.treatment, "quantity": self.quantity, **where}
+            yield about | record(contrast, "subgroup", *unused)
 
     def blocks(self) -> Iterator[str | Table]:
         held = f", with do({shown(self.do)})" if self.do else ""

@@ -86,9 +86,15 @@ def periods(
 
 
 def read(declared: Graph, table: Table, *also: str) -> "pd.DataFrame":
+    import pandas as pd
+
     from doable.data.tables import read_table
     from doable.models.encoding import sources
 
+    if not isinstance(table, pd.DataFrame | Path | str):
+        raise InputError(
+            f"The data must be a pandas DataFrame or a table's path, got {type(table).__name__}."
+        )
     return read_table(table, [*sources(declared), *also])
 
 
