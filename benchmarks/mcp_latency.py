@@ -3,15 +3,18 @@
 import asyncio
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from harness import scratch
 from mcp import Client, StdioServerParameters
 
 from doable import Workbench
+from doable.workbench.server import server
 
-CALLS, WARM_UP = 40, 3
+CALLS, WARM_UP = 20, 3
 
 
 async def measure(bench: Workbench) -> None:
@@ -28,16 +31,24 @@ async def measure(bench: Workbench) -> None:
     }
     program = str(Path(sys.executable).with_name("doable"))
     command = StdioServerParameters(command=program, args=["mcp", "--workspace", str(bench.workspace.root)])
-    print("| call | least ms | median ms |\n| --- | --- | --- |")
-    async with Client(command) as client:
-        for name, (tool, arguments) in cases.items():
-            took = []
-            for _ in range(WARM_UP + CALLS):
-                start = time.perf_counter()
-                result = await client.call_tool(tool, arguments)
-                took.append(1000 * (time.perf_counter() - start))
-                assert not result.is_error, result.content
-            print(f"| {name} | {min(took[WARM_UP:]):.1f} | {np.median(took[WARM_UP:]):.1f} |", flush=True)
+    print("| call | over stdio, median ms | in one process with the client, CPU ms |\n| --- | --- | --- |")
+    async with Client(command) as remote, Client(server(bench)) as local:
+        for name, call in cases.items():
+            wall, cpu = (
+                await median(remote, call, time.perf_counter),
+                await median(local, call, time.process_time),
+            )
+            print(f"| {name} | {wall:.1f} | {cpu:.1f} |", flush=True)
+
+
+async def median(client: Client, call: tuple[str, dict[str, Any]], clock: Callable[[], float]) -> float:
+    took = []
+    for _ in range(WARM_UP + CALLS):
+        start = clock()
+        result = await client.call_tool(*call)
+        took.append(1000 * (clock() - start))
+        assert not result.is_error, result.content
+    return float(np.median(took[WARM_UP:]))
 
 
 if __name__ == "__main__":
