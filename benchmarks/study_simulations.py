@@ -1,6 +1,6 @@
 """Do a study's 95% intervals cover on data that is unlike ACIC: dense, weak, noisy, discrete or small?
 
-    python benchmarks/study_simulations.py [--count 200] [--only NAME ...]
+python benchmarks/study_simulations.py [--count 200] [--only NAME ...]
 """
 
 import argparse
@@ -62,7 +62,9 @@ def dense(strength: float, variation: float = 0.0) -> World:
     return world
 
 
-def noisy(noise: Callable[[np.random.Generator, Array, Array], Array], rows: int = 1000, size: float = 1) -> World:
+def noisy(
+    noise: Callable[[np.random.Generator, Array, Array], Array], rows: int = 1000, size: float = 1
+) -> World:
     def world(rng: np.random.Generator) -> Case:
         x, arm, base, effects = curved(rng, rows)
         return case(x, arm, base + arm * size * effects + noise(rng, x, arm), size * effects)

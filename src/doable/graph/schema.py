@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
@@ -30,6 +30,7 @@ class Node(Document):
     range: tuple[float, float] | None = None
     shapes: dict[str, str] = Field(default_factory=dict)
     interactions: tuple[tuple[str, ...], ...] = ()
+    surface: Literal["flexible"] | None = None
     varying: tuple[str, ...] = ()
     priors: dict[str, Prior] = Field(default_factory=dict)
     noise: str | None = None
@@ -122,6 +123,8 @@ class Graph(Document):
             yield "a group's parents can only be groups that it is nested in. Remove the others."
         if node.knob and (node.is_group or node.is_hidden):
             yield f"a {node.type} node cannot be a knob. Remove `knob`."
+        if node.surface and (node.is_group or node.is_hidden):
+            yield f"a {node.type} node has no surface. Remove `surface`."
         if node.range and node.range[0] > node.range[1]:
             yield f"`range` must be [low, high], got {list(node.range)}."
 

@@ -10,14 +10,14 @@ from threadpoolctl import threadpool_limits
 from doable.arrays import Array
 from doable.models.flexible.average import Average
 from doable.models.flexible.dictionary import Dictionary
-from doable.models.flexible.linear import Backbone
+from doable.models.flexible.linear import Backbone, Model
 from doable.models.flexible.moves import MOST_PRODUCTS
-from doable.models.flexible.search import Effort, Model, Search
-from doable.models.flexible.variables import Variable
+from doable.models.flexible.search import Effort, Search
+from doable.models.flexible.variables import Variable, refuse_too_many
 from doable.models.flexible.working import Outcome, Working, varies_within
 from doable.studies.sample import Sample
 
-FULL = Effort(chains=4, rounds=16, candidates=500, records=16)
+FULL = Effort(chains=8, rounds=16, candidates=500, records=8)
 QUICK = Effort(chains=1, rounds=6, candidates=300, records=10)
 FOR_PROPENSITY = Effort(chains=1, rounds=7, candidates=250, records=5)
 FOR_QUICK_PROPENSITY = Effort(chains=1, rounds=3, candidates=100, records=2)
@@ -66,6 +66,7 @@ def fit_surfaces(sample: Sample, *, seed: int, quick: bool = False) -> Surfaces:
     group = None if sample.group is None else pd.factorize(sample.group, use_na_sentinel=False)[0]
     outcome = Outcome(sample.outcome_type, sample.outcome.to_numpy(float))
     covariates = [_variable(column) for _, column in sample.covariates.items()]
+    refuse_too_many(covariates, arms)
     with threadpool_limits(1):  # threads only slow down matrices this small
         propensity = _propensity(
             covariates, arm, arms, FOR_QUICK_PROPENSITY if quick else FOR_PROPENSITY, rng
@@ -111,7 +112,7 @@ def _propensity(
     def chance(of: int) -> Array:
         chosen = Outcome("binary", 1.0 * (arm == of))
         search = Search(dictionary, backbone, Working.start(chosen, no_arm), rng)
-        return chosen.mean(Average.of(search, search.run(effort), draws=2).eta())
+        return chosen.mean(Average.of(search, search.run(effort), count=2).eta())
 
     chances = [chance(each) for each in range(1, arms)]
     every = np.column_stack([1 - chances[0] if arms == 2 else chance(0), *chances]).clip(LEAST_PROPENSITY)
@@ -127,7 +128,7 @@ def _design(
     variables = list(covariates)
 
     def added(columns: Sequence[Array]) -> range:
-        variables.extend(map(Variable.of_line, columns))
+        variables.extend(Variable.of_numbers(column).as_main_effect() for column in columns)
         return range(1 + len(variables) - len(columns), 1 + len(variables))
 
     def group_means(columns: Sequence[Array]) -> range:
@@ -151,7 +152,7 @@ def _design(
 
 def _within_common_range(chance: Array, arm: Array) -> Array:
     """Clipped to the range that every arm has, so that no arm's slope is carried beyond its rows."""
-    lows, highs = np.transpose([np.quantile(chance[arm == each], [0.05, 0.95]) for each in np.unique(arm)])
+    lows, highs = np.transpose([np.quantile(chance[arm == each], [0.025, 0.975]) for each in np.unique(arm)])
     return chance.clip(lows.max(), highs.min())
 
 

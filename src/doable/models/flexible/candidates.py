@@ -18,16 +18,15 @@ SHIFTS: tuple[int, ...] = (1, 2, 4, 9)
 
 
 class Scout:
-    def __init__(self, dictionary: Dictionary, hints: Sequence[Product], rng: np.random.Generator) -> None:
-        self.dictionary, self.hints, self.rng = dictionary, hints, rng
+    def __init__(self, dictionary: Dictionary, rng: np.random.Generator) -> None:
+        self.dictionary, self.rng = dictionary, rng
         self.owners: list[int] = dictionary.owners.tolist()
         self.arms = (0, *dictionary.arms)
         self.similar = cache(self._similar)
 
     def propose(self, model: Sequence[Product], working: Working, rows: Array) -> list[Product]:
         relatives = self._some([r for product in model for r in self._relatives(product, model)], RELATIVES)
-        hinted = [(arm, *hint[1:]) for hint in self.hints for arm in self.arms]
-        return list(dict.fromkeys([*hinted, *relatives, *self._matches(self._parents(model), working, rows)]))
+        return list(dict.fromkeys([*relatives, *self._matches(self._parents(model), working, rows)]))
 
     def _some(self, products: Sequence[Product], most: int) -> list[Product]:
         distinct = list(dict.fromkeys(products))
@@ -64,7 +63,9 @@ class Scout:
                 nearest, shifts = run.index(factor), SHIFTS
             else:
                 distances = [abs(curves[other].code - own.code) for other in run]
-                nearest = distances.index(min(distances)) if own.code and curves[run[-1]].code else len(run) // 2
+                nearest = (
+                    distances.index(min(distances)) if own.code and curves[run[-1]].code else len(run) // 2
+                )
                 shifts = ()
             places = {nearest + sign * shift for shift in (0, *shifts) for sign in (-1, 1)}
             similar += [run[place] for place in sorted(places) if 0 <= place < len(run)]

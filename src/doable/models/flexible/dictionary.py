@@ -86,8 +86,9 @@ class Dictionary:
 
     def predict(self, products: Sequence[Product], coefficients: Array, arm: int | None = None) -> Array:
         """`coefficients` are shaped (..., product), and the result (..., row)."""
-        chunks = self.columns(products, np.arange(self.codes.shape[1]), arm=arm)
-        return np.concatenate([coefficients @ columns for _, columns in chunks], axis=-1)
+        used = np.flatnonzero(np.atleast_2d(coefficients).any(axis=0))
+        chunks = self.columns([products[k] for k in used], np.arange(self.codes.shape[1]), arm=arm)
+        return np.concatenate([coefficients[..., used] @ columns for _, columns in chunks], axis=-1)
 
 
 def times(product: Product, factor: int) -> Product:

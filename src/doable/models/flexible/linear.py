@@ -8,20 +8,17 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 from doable.arrays import Array
-from doable.errors import InputError
 from doable.models.flexible.dictionary import ONE, Dictionary, Product
 
 PRODUCT_SDS = np.array([0.08, 0.35, 1.5])
 RIDGE_SDS = np.geomspace(1e-4, 1.0, 25)
 """All in the outcome's unit. A ridge's sd is equally likely to be any of these."""
-MOST_COLUMNS = 3000
-TILT = 0.0
 
 
 @dataclass(frozen=True)
 class Backbone:
     """The columns that every model has. The first are all but unshrunk. Each ridge after them shares one
-    learned prior variance: the main effects, and their differences between arms."""
+    learned prior variance: the main effects, say."""
 
     products: list[Product]
     wide: int
@@ -37,11 +34,6 @@ class Backbone:
             if ridge:
                 ridges[name] = slice(len(products), len(products) + len(ridge))
             products += ridge
-        if len(products) > MOST_COLUMNS:
-            raise InputError(
-                f"The flexible surface would have {len(products):,} main effects, counting each level in "
-                f"each arm, and the limit is {MOST_COLUMNS:,}. Use fewer covariates, or merge rare levels."
-            )
         return cls(products, wide, ridges)
 
     def variances(self, wide_sd: float, ridge_sds: dict[str, float]) -> Array:
@@ -51,12 +43,22 @@ class Backbone:
         return variances
 
 
+@dataclass(frozen=True)
+class Model:
+    ridge_sds: dict[str, float]
+    widths: dict[Product, int]
+    """For each product in the model, the place of its prior sd in `PRODUCT_SDS`."""
+
+    def variances(self, pool: Sequence[Product]) -> Array:
+        """0 for a product that is out."""
+        return np.append(PRODUCT_SDS**2, 0)[[self.widths.get(product, -1) for product in pool]]
+
+
 class Solved:
     """The normal posterior of the coefficients. Columns with a prior variance of 0 are out."""
 
     def __init__(self, gram: Array, pull: Array, variances: Array) -> None:
         self.inside = np.flatnonzero(variances)
-        self.variances = variances
         precision = gram[self.inside[:, None], self.inside] + np.diag(1 / variances[self.inside])
         precision[np.diag_indices_from(precision)] *= 1 + 1e-12  # copies of a column, and next to no noise
         self._root = cholesky(precision, lower=True, check_finite=False)
@@ -95,5 +97,4 @@ def ridge_sd(
     tried = (unit * RIDGE_SDS[:, None]) ** 2
     spread = 1 + np.maximum(sizes, 0) * tried
     heights = ((own_pull @ directions) ** 2 * tried / spread - np.log(spread)).sum(axis=1) / 2
-    heights += TILT * np.log(RIDGE_SDS)
     return float(RIDGE_SDS[np.argmax(heights + rng.gumbel(size=len(heights)))])

@@ -1,5 +1,5 @@
 """The prior over sets of products. Like a Polya urn, it favours what the other products already use:
-their sets of variables, their variables and their curves."""
+their sets of variables, their variables, their curves, and the arms that each set acts in."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from doable.models.flexible.kernels import compiled
 
 ORDERS = (0.0, 0.55, 0.33 * 2, 0.12 * 6)
 """The chance that a new set has 1, 2 or 3 variables, times the orders that they can be drawn in."""
-SHARED = 0.7
+SHARED = 0.8
 """The chance that a fresh product is common to all arms."""
 NEW_SET = 10.0
 NEW_VARIABLE = 10.0
@@ -42,9 +42,9 @@ class Urns(NamedTuple):
     """By the distinct sets in use."""
 
 
-def urns_for(dictionary: Dictionary, products: Sequence[Product], used: Sequence[Product]) -> Urns:
-    """Urns that can weigh the `products`, and that hold those `used` already."""
-    every = np.array([*products, *used], dtype=np.int64).reshape(-1, 4)
+def urns_for(dictionary: Dictionary, products: Sequence[Product], in_use: int = 0) -> Urns:
+    """Urns that can weigh the `products`, and that hold so many of the first already."""
+    every = np.array(products, dtype=np.int64)
     factors, places = np.unique(np.append(0, every[:, 1:]), return_inverse=True)
     owners, count = dictionary.owners[every[:, 1:]], len(dictionary.variables)
     _, first, set_of = np.unique(owners @ count ** np.arange(3), return_index=True, return_inverse=True)
@@ -62,7 +62,7 @@ def urns_for(dictionary: Dictionary, products: Sequence[Product], used: Sequence
         np.zeros(count),
         np.zeros(count),
     )
-    for k in range(len(products), len(every)):
+    for k in range(in_use):
         use(urns, k, 1)
     return urns
 

@@ -1,13 +1,16 @@
 """A variable as the search sees it: a small code in each row, and the curves that it may enter through."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from doable.arrays import Array
+from doable.errors import InputError
 
 CODES = 256
+MOST_MAIN_EFFECTS = 3000
 HINGES = 24
 GROWTH_RATES = (0.25, 0.45, 0.7, 1.0, 1.4, 2.0, 3.0)
 """Of the exponential curves, for each sd of the variable."""
@@ -52,14 +55,8 @@ class Variable:
         codes[known] = bins[place]
         curves = _curves(values, sizes / sizes.sum()) if len(values) > 1 else []
         if known.any() and not known.all():
-            curves += _levels(np.array([len(values)]), len(values) + 1, others=True)
+            curves += _levels(np.array([len(values)]), len(values) + 1)
         return cls(codes, values, curves)
-
-    @classmethod
-    def of_line(cls, x: Array) -> Self:
-        """One that enters only as a main effect."""
-        whole = cls.of_numbers(x)
-        return cls(whole.codes, whole.values, [replace(curve, scanned=False) for curve in whole.curves[:1]])
 
     @classmethod
     def of_levels(cls, levels: Array) -> Self:
@@ -70,12 +67,24 @@ class Variable:
         if len(distinct) > CODES:
             order = np.argsort(-counts, kind="stable")
             distinct, place = distinct[order[:CODES]], np.minimum(np.argsort(order), CODES - 1)[place]
-        curves = _levels(np.arange(len(distinct)), len(distinct), others=True)
+        curves = _levels(np.arange(len(distinct)), len(distinct))
         return cls(place.astype(np.uint8), distinct.astype(float), curves)
+
+    def as_main_effect(self) -> Self:
+        """One that enters no product."""
+        return replace(self, curves=[replace(curve, scanned=False) for curve in self.curves if curve.is_main])
 
     def main_columns(self) -> list[Array]:
         """The rows of each main effect."""
         return [np.append(curve.heights, 0)[self.codes] for curve in self.curves if curve.is_main]
+
+
+def refuse_too_many(variables: Sequence[Variable], arms: int = 1) -> None:
+    if (count := arms * sum(curve.is_main for v in variables for curve in v.curves)) > MOST_MAIN_EFFECTS:
+        raise InputError(
+            f"The flexible surface would have {count:,} main effects, counting each level in each arm, and "
+            f"the limit is {MOST_MAIN_EFFECTS:,}. Use fewer covariates, or merge rare levels."
+        )
 
 
 def _bins(distinct: Array, counts: Array) -> Array:
@@ -86,9 +95,9 @@ def _bins(distinct: Array, counts: Array) -> Array:
     return np.unique((place * (CODES - 2)).astype(int), return_inverse=True)[1]
 
 
-def _levels(codes: Array, count: int, *, others: bool) -> list[Curve]:
+def _levels(codes: Array, count: int) -> list[Curve]:
     own = [Curve("level", 1.0 * (np.arange(count) == code), code) for code in codes]
-    return own + [Curve("other levels", 1 - curve.heights, curve.code) for curve in own if others]
+    return own + [Curve("other levels", 1 - curve.heights, curve.code) for curve in own]
 
 
 def _curves(values: Array, shares: Array) -> list[Curve]:

@@ -88,7 +88,7 @@ class Working:
 
     @property
     def freedom(self) -> float:
-        """How well the noise is known: by the smallest arm's rows, or its groups if whole groups share one."""
+        """How well the noise is known: by the smallest arm's rows, or its groups if no group is split."""
         units = self.arm
         if self.group is not None and not varies_within(self.arm, self.group):
             units = self.arm[np.unique(self.group, return_index=True)[1]]
