@@ -18,8 +18,8 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import numpy as np
-from harness import each, scratch, seeds
 
+from benchmarks.harness import each, scratch, seeds
 from doable import Workbench
 
 SEGMENTS, STYLES = ("small", "medium", "large"), ("brief", "casual", "formal", "story")

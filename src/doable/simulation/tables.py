@@ -22,7 +22,9 @@ COPIES = 100
 """The true parameters are repeated as draws, each of which gets its own noise when a truth is computed."""
 
 
-def simulate_table(graph: Graph, rows: int, rng: np.random.Generator) -> tuple[pd.DataFrame, Fit]:
+def simulate_table(
+    graph: Graph, rows: int, rng: np.random.Generator, groups: int | None = None
+) -> tuple[pd.DataFrame, Fit]:
     """The table, and the true model as a fit in which hidden nodes are measured."""
     nodes = {
         name: node.model_copy(update={"type": "continuous"}) if node.is_hidden else node
@@ -33,7 +35,7 @@ def simulate_table(graph: Graph, rows: int, rng: np.random.Generator) -> tuple[p
     for name in whole.order:
         node = nodes[name]
         if node.is_group:
-            labels, codes = _group(name, [data.values[outer] for outer in node.parents], rows, rng)
+            labels, codes = _group(name, [data.values[outer] for outer in node.parents], rows, groups, rng)
             data = replace(data, groups=data.groups | {name: labels}, values=data.values | {name: codes})
             continue
         family = family_of(name, node.type).example(name, node)
@@ -52,9 +54,9 @@ def simulate_table(graph: Graph, rows: int, rng: np.random.Generator) -> tuple[p
 
 
 def _group(
-    name: str, outer: list[Array], rows: int, rng: np.random.Generator
+    name: str, outer: list[Array], rows: int, count: int | None, rng: np.random.Generator
 ) -> tuple[tuple[str, ...], Array]:
-    codes = rng.integers(3 if outer else max(rows // ROWS_PER_GROUP, 2), size=rows)
+    codes = rng.integers(3 if outer else count or max(rows // ROWS_PER_GROUP, 2), size=rows)
     distinct, codes = np.unique(np.column_stack([*outer, codes]), axis=0, return_inverse=True)
     return tuple(f"{name}_{number + 1}" for number in range(len(distinct))), codes.astype(float)
 
