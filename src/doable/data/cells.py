@@ -11,6 +11,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from dateutil import parser as date_parser
 from numpy.typing import NDArray
 
@@ -40,6 +42,8 @@ def numbers(column: pd.Series) -> NDArray[np.float64]:
     """The column as floats, NaN where it is missing."""
     if column.dtype.kind in "biuf":
         values = column.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
+    elif (plain := _plain(column)) is not None and _proves_its_mark(plain):
+        values = np.array(plain.cast(pa.float64()))
     else:
         # A cell that is a number already must not be read by the decimal mark of its text neighbours.
         cells = column.astype(object) if isinstance(column.dtype, pd.CategoricalDtype) else column
@@ -86,9 +90,28 @@ def times(column: pd.Series, timezone: str) -> pd.Series:
 
 def decimal_marks(column: pd.Series) -> set[str]:
     """The decimal mark that a column of written numbers proves, if any."""
+    if (plain := _plain(column)) is not None:
+        return {"."} if _has_unmistakable_point(plain) else set()
     bare = _bare(_Spellings.of(column).without_missing().texts)
     fits = {mark: bool(bare.str.fullmatch(_number_with(mark)).all()) for mark in ".,"}
     return {mark for mark in fits if fits[mark]} if fits["."] != fits[","] else set()
+
+
+def _plain(column: pd.Series) -> pa.Array | None:
+    """The cells, if they are text and each is a bare number or a gap. Most columns are, and need no more."""
+    if column.dtype != "str":
+        return None
+    cells = pa.array(column)
+    return cells if pc.all(pc.match_substring_regex(cells, f"^{_PLAIN}$")).as_py() else None
+
+
+def _has_unmistakable_point(plain: pa.Array) -> bool:
+    return not pc.all(pc.match_substring_regex(plain, f"^{_number_with(',')}$")).as_py()
+
+
+def _proves_its_mark(plain: pa.Array) -> bool:
+    """Unless a point could part thousands, as in 1.234."""
+    return not pc.any(pc.match_substring(plain, ".")).as_py() or _has_unmistakable_point(plain)
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,8 @@ def _filled(grid: pd.DataFrame) -> pd.DataFrame:
 def _texts(row: pd.Series) -> list[str]:
     """A row's cells as text, up to the end of its line."""
     cells = row.dropna()
+    if all(isinstance(cell, str) for cell in cells):
+        return list(cells)
     return [c if isinstance(c, str) else name for c, name in zip(cells, labels(cells), strict=True)]
 
 

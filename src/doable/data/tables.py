@@ -196,8 +196,11 @@ def _text_grid(rows: Iterable[tuple[int, list[str]]]) -> pd.DataFrame:
 
 def _decimal_mark(table: pd.DataFrame) -> str | None:
     # Only text is evidence: a sheet's true numbers have no spelling.
-    sample = table.head(SAMPLE_ROWS).map(lambda cell: cell if isinstance(cell, str) else "")
-    marks = {mark for _, cells in sample.items() for mark in decimal_marks(cells)}
+    texts = (
+        cells if cells.dtype == "str" else cells.map(lambda cell: cell if isinstance(cell, str) else "")
+        for _, cells in table.head(SAMPLE_ROWS).items()
+    )
+    marks = {mark for cells in texts for mark in decimal_marks(cells)}
     return marks.pop() if len(marks) == 1 else None
 
 
