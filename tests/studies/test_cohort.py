@@ -53,6 +53,71 @@ def test_useless_and_harmful_columns_are_kept_out_and_named(rng, listed):
     assert all(word in found.excluded[name] for name, word in reasons.items())
 
 
+CHURN = TABLE.assign(y=TABLE.y > 2)
+VISITS = TABLE.assign(y=TABLE.y.clip(0).round())
+
+
+@pytest.mark.parametrize(
+    ("table", "leak"),
+    [
+        (TABLE, TABLE.y > 1),
+        (TABLE, pd.cut(TABLE.y, [-99, 0, 2, 99], labels=list("CBA"))),
+        (TABLE, TABLE.y.round(1)),
+        (TABLE, TABLE.y.where(TABLE.index < 60)),
+        (VISITS, VISITS.y > 0),
+        (VISITS, VISITS.y > 3),
+        (CHURN, TABLE.w.where(CHURN.y)),
+        (CHURN, TABLE.y * CHURN.y),
+        (CHURN, pd.Series(["price", "moved"] * 150).where(CHURN.y)),
+        (CHURN, np.where(CHURN.y, ["cancelled", "expired"] * 150, "active")),
+    ],
+    ids=range(10),
+)
+def test_what_was_derived_from_the_outcome_is_kept_out(table, leak):
+    assert cohort(table.assign(leak=leak)).excluded == {"leak": "it is a copy of the outcome"}
+
+
+def test_confounders_that_look_like_identifiers_or_copies_stay_in(rng):
+    site, unknown = rng.integers(3, size=300), TABLE.index < 3
+    table = TABLE.assign(
+        y=TABLE.y + 15 * site,
+        site=site,
+        place=(TABLE.x + 5 * site).rank(),
+        key_account_revenue=rng.integers(10**7, size=300),
+        price_index=rng.integers(10**5, size=300),
+        income=TABLE.x.mask(unknown, 99_999_999),
+        debt=TABLE.w.mask(unknown, 99_999_999),
+        weight=[f"{kg:.2f} kg" for kg in rng.normal(70, 10, 300)],
+        joined=pd.date_range("2020-01-01", periods=300).strftime("%b %d, %Y"),
+    )
+    found = cohort(table)
+    assert (found.excluded, found.warnings) == ({}, [])
+    assert found.sample.covariates.weight.mean() == pytest.approx(70, abs=2)
+    assert np.ptp(found.sample.covariates.joined) == 299
+
+
+def test_a_precondition_of_the_outcome_is_no_copy_but_its_date_is_despite_a_slip():
+    table = CHURN.assign(eligible=TABLE.y > 0, left=TABLE.w.where(CHURN.y ^ (TABLE.index < 2)))
+    assert list(cohort(table).excluded) == ["left"]
+
+
+def test_a_column_that_is_kept_out_in_doubt_earns_a_warning_and_can_be_vouched_for(rng):
+    meter = TABLE.assign(last=1000 * TABLE.x, y=1000 * TABLE.x + rng.normal(size=300))[["t", "y", "last"]]
+    by_age = TABLE.assign(customer_id=TABLE.x.rank())
+    for table, name in ((meter, "last"), (by_age, "customer_id")):
+        assert f"{name} is kept out" in cohort(table).warnings[0]
+        assert name in cohort(table, priority_covariates=[name]).sample.covariates
+    assert "last" in cohort(meter, placebo_outcome="last").sample.covariates
+
+
+def test_na_is_neither_an_outcome_nor_the_main_arm():
+    words = np.where(TABLE.index < 20, "NA", np.where(TABLE.y > 2, "ill", "well"))
+    assert cohort(TABLE.assign(y=words), event="ill").kept.sum() == 280
+    found = cohort(TABLE.assign(t=np.where(TABLE.index < 20, "NA", TABLE.t.map({0: "old", 1: "young"}))))
+    assert list(found.sample.treatment.cat.categories) == ["old", "young", "NA"]
+    assert "'NA' counts as an arm" in found.notes[0]
+
+
 def test_time_is_no_identifier():
     table = TABLE.assign(week=np.arange(300), sent=pd.date_range("2026-01-01", periods=300))
     assert [list(cohort(table, covariates=[name]).sample.covariates) for name in ("week", "sent")] == [
@@ -85,6 +150,7 @@ def test_a_close_baseline_is_no_copy():
         (pd.Categorical(TABLE.t, categories=[1, 0]), "0"),
         (TABLE.t.map({0: "no", 1: "yes"}), "no"),
         (TABLE.t.map({0: "Placebo", 1: "Drug"}), "Placebo"),
+        (TABLE.t.map({0: "unexposed", 1: "exposed"}), "unexposed"),
         (TABLE.t.map({0: "none", 1: "10"}), "none"),
         (TABLE.t.map({0: 9, 1: 10}), "9"),
     ],

@@ -51,7 +51,7 @@ def identified(spec: Spec, table: pd.DataFrame) -> Spec:
             f"{spec.outcome} is censored or exists in some rows only, which a study does not model. "
             "Fit the graph, and use `doable effect`."
         )
-    kind = outcome.type if outcome.type in ("binary", "count") else None
+    kind = outcome.type if outcome.type in ("binary", "count", "continuous") else None
     in_nodes: dict[str, Any] = spec.to_dict() | {
         "graph": None,
         "covariates": [name for name in needed if name != group],

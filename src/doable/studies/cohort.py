@@ -51,9 +51,8 @@ class Cohort:
         excluded = _declared(spec)
         names = _candidates(spec, table, excluded)
         typed = pd.DataFrame({name: _typed(table[name], spec)[kept] for name in names}, index=arms.index)
-        dates = [name for name in names if variables.is_date(table[name])]
-        vouched = names if asked.graph else [*spec.priority_covariates, *spec.subgroups, *dates]
-        excluded |= screening.screen(typed, outcome, arms, vouched)
+        vouched = names if asked.graph else [*spec.priority_covariates, *spec.subgroups, spec.placebo_outcome]
+        excluded |= screening.screen(typed, outcome, arms, list(filter(None, vouched)), table)
         _check_earlier(spec, excluded)
         covariates = typed[[name for name in names if name not in excluded]]
         screening.refuse_untestable(covariates, outcome, arms)
@@ -62,12 +61,14 @@ class Cohort:
         grouped = Grouping.of(covariates, group, arms)
         sample = rows_of(Sample(grouped.covariates, arms, outcome, kind, grouped.group), kept[kept])
         notes = grouped.notes
-        warnings = [*grouped.warnings, *screening.suspicions(covariates, outcome, binary=kind == "binary")]
+        warnings = [*grouped.warnings, *screening.suspicions(typed, excluded, outcome, arms)]
         lost = f"{(~kept).sum():,} of {len(kept):,} rows lack the treatment or the outcome, and are left out."
         if (~kept).mean() > MOST_MISSING:
             warnings.append(f"{lost} If those that remain differ from them, the estimate is biased.")
         elif not kept.all():
             notes.append(lost)
+        if unknown := [arm for arm in arms.cat.categories if arm.lower() in variables.GAPS]:
+            notes.append(f"{unknown[0]!r} counts as an arm. If it means unknown, leave those cells empty.")
         if spec.covariates is None and names:
             notes.append("Every other column is a covariate. List any later ones under post_treatment.")
         named = {*names, *excluded, *(getattr(spec, key) for key in ONE_COLUMN)}
@@ -88,7 +89,7 @@ class Cohort:
 def rows_of(sample: Sample, rows: Array) -> Sample:
     def part(values: pd.Series) -> pd.Series:
         chosen = values[rows].reset_index(drop=True)
-        return chosen.cat.remove_unused_categories() if screening.is_categorical(chosen) else chosen
+        return chosen.cat.remove_unused_categories() if variables.is_categorical(chosen) else chosen
 
     return Sample(
         pd.DataFrame({name: part(v) for name, v in sample.covariates.items()}, index=range(int(rows.sum()))),
@@ -157,9 +158,10 @@ def _candidates(spec: Spec, table: pd.DataFrame, excluded: dict[str, str]) -> li
 def _typed(cells: pd.Series, spec: Spec) -> pd.Series:
     name = str(cells.name)
     values = variables.covariate(cells, categorical=name in spec.categorical)
-    if screening.is_named_like_id(name) and not screening.is_categorical(values):
-        is_code = (values.dropna() % 1 == 0).all() and name.casefold().endswith("id")
-        return variables.covariate(cells, categorical=True) if is_code else values  # store 7 is not 7 stores
+    if screening.is_named_like_id(name) and name.casefold().endswith("id") and values.dtype == float:
+        seen = values.dropna()
+        if (seen % 1 == 0).all() and seen.nunique() < screening.DISTINCT * len(seen):
+            return variables.covariate(cells, categorical=True)  # store 7 is not 7 stores
     return values
 
 

@@ -1,21 +1,33 @@
 """Columns that must not be adjusted for, or that add nothing, each with the reason."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
 from doable.arrays import Array
 from doable.errors import InputError
+from doable.studies.copies import ALIKE, NEARLY, are_alike, is_blurred_copy, is_copy, standard
 from doable.studies.findings import listed
+from doable.studies.variables import is_categorical, is_date
 
-COPY = 0.9999
-"""The correlation from which two columns differ by no more than their rounding."""
 SUSPECT = 0.995
+"""The correlation with the outcome that earns a warning."""
+DISTINCT = 0.9
+"""The share of an identifier's values."""
+RELATED = 14
+"""Chi-squared with two degrees of freedom, which chance exceeds once in a thousand."""
 COPIED = "it is a copy of the outcome"
+BLURRED = "it is all but a copy of the outcome"
+IDENTIFIER = "it is an identifier"
 
-_ID = re.compile(r"(^|[\W_])(id|ids|uuid|guid|key|index|idx|row|seqn|serial|unnamed)([\W_]|$)", re.IGNORECASE)
+# `price index` and `key account revenue` are amounts.
+_ID = re.compile(
+    r"(^|[\W_])(id|ids|uuid|guid|seqn)([\W_]|$)|(^|[\W_])(key|idx)$"
+    r"|^(index|row|serial|unnamed)[\W_]*(no|num|number|index|\d*)$",
+    re.IGNORECASE,
+)
 _TIME = re.compile(r"(^|[\W_])(time|date|hour|day|week|month|year|period|age)s?([\W_]|$)", re.IGNORECASE)
 
 
@@ -23,71 +35,75 @@ def is_named_like_id(name: str) -> bool:
     return bool(_ID.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)))
 
 
-def is_categorical(values: pd.Series) -> bool:
-    return isinstance(values.dtype, pd.CategoricalDtype)
-
-
 def screen(
-    covariates: pd.DataFrame, outcome: pd.Series, arms: pd.Series, vouched: Collection[str]
+    covariates: pd.DataFrame,
+    outcome: pd.Series,
+    arms: pd.Series,
+    vouched: Collection[str],
+    cells: pd.DataFrame | None = None,
 ) -> dict[str, str]:
-    """A `vouched` column is never taken for an identifier, and outlives its copies.
+    """A `vouched` column gets the benefit of every doubt, and outlives its copies. `cells` tell dates.
 
     A column that gives the treatment away stays in: it may be the confounder that rules the study out.
     """
     reasons = {}
     for name in map(str, covariates):
         values = covariates[name]
-        counts = values.value_counts(dropna=False)
-        others = len(values) - int(counts.max())
+        others = len(values) - int(values.value_counts(dropna=False).max())
         if others < min(5, len(values) / 20):
             reasons[name] = f"it is the same in all rows{f' but {others}' if others else ''}"
-        elif _copies(values, outcome, arms):
+        elif is_copy(values, outcome):
             reasons[name] = COPIED
-        elif name not in vouched and _identifies(name, values.dropna(), int((counts > 0).sum())):
-            reasons[name] = "it is an identifier"
+        elif name in vouched:
+            continue
+        elif is_blurred_copy(values, outcome, arms):
+            reasons[name] = BLURRED
+        elif _identifies(name, values, outcome, arms) and not (cells is not None and is_date(cells[name])):
+            reasons[name] = IDENTIFIER
     rest = sorted(
         (name for name in map(str, covariates) if name not in reasons), key=lambda n: n not in vouched
     )
     return reasons | dict(_collinear(covariates[rest]))
 
 
-def _identifies(name: str, values: pd.Series, distinct: int) -> bool:
-    if distinct < 0.9 * len(values):
+def _identifies(name: str, values: pd.Series, outcome: pd.Series, arms: pd.Series) -> bool:
+    seen, distinct = values.dropna(), values.nunique()
+    if distinct < DISTINCT * len(seen):
         return False
     if is_categorical(values):
         return True
-    counts_rows = np.ptp(values) < 1.5 * distinct and not _TIME.search(name)  # time is often a confounder
-    return bool((values % 1 == 0).all() and (is_named_like_id(name) or counts_rows))
+    if (seen % 1 != 0).any():
+        return False
+    if is_named_like_id(name):
+        return True
+    if np.ptp(seen) >= 1.5 * distinct or _TIME.search(name):  # time is often a confounder
+        return False
+    # A rank looks like a shuffled row number, but bears on the outcome.
+    return seen.is_monotonic_increasing or not _is_related(values, _within(outcome, arms))
 
 
-def _copies(values: pd.Series, outcome: pd.Series, arms: pd.Series) -> bool:
-    seen = values.notna()
-    if seen.sum() < max(20, len(values) / 2):
-        return False
-    values, outcome, arms = values[seen], outcome[seen], arms[seen]
-    if is_categorical(values):
-        return values.nunique() < len(values) / 2 and _partition(values) == _partition(outcome)
-    x, y = _standard(values.to_numpy()), _standard(outcome.to_numpy())
-    if abs(r := x @ y) < 0.5:
-        return False
-    if abs(_standard(values.rank().to_numpy()) @ _standard(outcome.rank().to_numpy())) > 1 - 1e-12:
-        return True  # such as its logarithm
-    if abs(r) < COPY:
-        return False
-    # A close baseline lacks the treatment's effect, which a copy has.
-    left = _standard(y - r * x)
-    return bool(abs(left @ _standard((arms.cat.codes > 0).to_numpy(float))) * np.sqrt(len(y)) < 4)
+def _within(outcome: pd.Series, arms: pd.Series) -> pd.Series:
+    ranks = outcome.groupby(arms).rank(pct=True)
+    return ranks - ranks.groupby(arms).transform("mean")
+
+
+def _is_related(values: pd.Series, other: pd.Series) -> bool:
+    x = standard(values.rank().to_numpy())
+    shares = standard(other.to_numpy(float)) @ np.column_stack([x, standard(x**2)])
+    return bool(len(x) * (shares @ shares) > RELATED)
 
 
 def _collinear(covariates: pd.DataFrame) -> Iterator[tuple[str, str]]:
     partitions: dict[bytes, str] = {}
-    for name, values in covariates.items():
-        if is_categorical(values) and (first := partitions.setdefault(_partition(values), str(name))) != name:
+    for name, values in covariates.select_dtypes("category").items():
+        if (first := partitions.setdefault(pd.factorize(values)[0].tobytes(), str(name))) != name:
             yield str(name), f"it says the same as {first}"
     names, x = _numbers(covariates)
-    alike = np.tril(np.abs(x.T @ x) > COPY, -1)
-    for place in np.flatnonzero(alike.any(axis=1)):
-        yield names[place], f"it is collinear with {names[alike[place].argmax()]}"
+    for name, alike in zip(names, np.tril(np.abs(x.T @ x) > ALIKE, -1), strict=True):
+        for other in (names[place] for place in np.flatnonzero(alike)):
+            if are_alike(covariates[name], covariates[other]):
+                yield name, f"it is collinear with {other}"
+                break
 
 
 def refuse_untestable(covariates: pd.DataFrame, outcome: pd.Series, arms: pd.Series) -> None:
@@ -102,7 +118,7 @@ def refuse_untestable(covariates: pd.DataFrame, outcome: pd.Series, arms: pd.Ser
         )
     names, x = _numbers(covariates)
     if len(outcome) > 2 * len(names) + 10:
-        y = _standard(outcome.to_numpy())
+        y = standard(outcome.to_numpy())
         weights = np.linalg.lstsq(x.T @ x, x.T @ y)[0]
         if np.linalg.norm(y - x @ weights) < 1e-4:
             parts = [name for name, weight in zip(names, weights, strict=True) if abs(weight) > 1e-3]
@@ -112,29 +128,38 @@ def refuse_untestable(covariates: pd.DataFrame, outcome: pd.Series, arms: pd.Ser
             )
 
 
-def suspicions(covariates: pd.DataFrame, outcome: pd.Series, *, binary: bool) -> Iterator[str]:
-    """Columns that know the outcome too well, but that the data cannot prove to be copies."""
-    advice = "If it was measured after the treatment, list it under post_treatment."
-    for name, values in covariates.select_dtypes(float).items():
-        if binary:
-            ends = values.groupby(outcome).agg(["min", "max"])
-            if ends["max"].min() < ends["min"].max():
-                yield f"{name} separates the two outcomes perfectly, so the prior bounds the fit. {advice}"
-        elif abs(_standard(values.to_numpy()) @ _standard(outcome.to_numpy())) > SUSPECT:
-            yield f"{name} is nearly a copy of the outcome. {advice}"
+def suspicions(
+    candidates: pd.DataFrame, excluded: Mapping[str, str], outcome: pd.Series, arms: pd.Series
+) -> Iterator[str]:
+    """Columns on which the estimate turns, and whose place in it the data cannot settle."""
+    later = "If it was measured after the treatment, list it under post_treatment."
+    earlier = "If it may be a confounder, list it under priority_covariates, and if not, under exclude."
+    binary = outcome.nunique() == 2
+    for name, values in candidates.items():
+        reason, seen = excluded.get(str(name)), values.notna()
+        if reason == BLURRED:
+            yield f"{name} is kept out as a copy of the outcome, but could be a close baseline. {earlier}"
+        elif is_categorical(values):
+            if binary and not reason and outcome.groupby(values).nunique().max() == 1:
+                yield f"Each level of {name} has one outcome only, which hides any effect. {later}"
+        elif reason == IDENTIFIER:
+            if _is_related(values, _within(outcome, arms)) and _is_related(values, arms.cat.codes > 0):
+                yield f"{name} is kept out as an identifier, but goes with treatment and outcome. {earlier}"
+        elif reason:
+            continue
+        elif binary and _separates(values, outcome):
+            yield f"{name} separates the two outcomes perfectly, so the prior bounds the fit. {later}"
+        elif seen.sum() >= 20:
+            likeness = abs(standard(values[seen].to_numpy()) @ standard(outcome[seen].to_numpy()))
+            if likeness > (NEARLY if binary else SUSPECT):
+                yield f"{name} is nearly a copy of the outcome. {later}"
 
 
-def _partition(values: pd.Series) -> bytes:
-    """Equal for two columns that part the rows alike."""
-    return pd.factorize(values)[0].tobytes()
+def _separates(values: pd.Series, outcome: pd.Series) -> bool:
+    ends = values.groupby(outcome).agg(["min", "max"])
+    return bool(ends["max"].min() < ends["min"].max())
 
 
 def _numbers(covariates: pd.DataFrame) -> tuple[list[str], Array]:
     numbers = covariates.select_dtypes(float)
-    return list(numbers.columns), _standard(numbers.to_numpy(float))
-
-
-def _standard(x: Array) -> Array:
-    """Centred columns of length one, whose products are correlations. A gap counts as the mean."""
-    centred = np.nan_to_num(x - np.nanmean(x, axis=0))
-    return np.asarray(centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300))
+    return list(numbers.columns), standard(numbers.to_numpy(float))

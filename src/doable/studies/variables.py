@@ -14,26 +14,42 @@ from doable.studies.spec import OutcomeType
 MOST_ARMS = 10
 FEW_LEVELS = 12
 
-_CONTROL = re.compile(r"(no|not|non|without)\b.*|control.*|untreated|placebo|baseline|none|holdout|ctrl")
+_CONTROL = re.compile(
+    r"(no|not|non|without)\b.*|control.*|untreated|placebo|baseline|none|holdout|ctrl|comparison|usual care"
+)
 _NUMBER = r"\W{0,3}\d[\d.,' ]*(?:[eE][+-]?\d+)?\W{0,3}"
-_DATE = r"\d{1,4}[./-]\d{1,2}[./-]\d{1,4}(?:[ T].*)?"
+_UNIT = r"(?:\s+|(?<=[.,]\d)|(?<=[.,]\d\d))[^\W\d][\w/²]{0,11}$"
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = (
+    r"(?:\d{1,4}[./-]\d{1,2}[./-]\d{1,4}"
+    rf"|(?:\w+,? )?(?:\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?,? )\d{{4}},?)(?:[ T].*)?"
+)
+GAPS = MISSING - {"none"}
+
+
+def is_categorical(values: pd.Series) -> bool:
+    return isinstance(values.dtype, pd.CategoricalDtype)
 
 
 def covariate(column: pd.Series, *, categorical: bool = False) -> pd.Series:
     """Floats, or a categorical. A date becomes a number of days."""
-    if categorical or isinstance(column.dtype, pd.CategoricalDtype):
+    if categorical or is_categorical(column):
         return _levels(column)
-    if is_date(column):
-        return (cells.times(column, "UTC") - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+    if column.dtype.kind == "M":
+        return _days(column)
     try:
         values = cells.numbers(column)
     except InputError:
+        if is_date(column):
+            return _days(column)
         # A slip among numbers is an error, and must not turn them into a thousand levels.
         if column.dtype.kind == "f" or (_mostly(column, _NUMBER) and column.nunique() > FEW_LEVELS):
             raise
-        if (flags := _flags(column)) is None:
+        if (flags := _flags(column)) is not None:
+            return flags
+        if (bare := _without_unit(column)) is None:
             return _levels(column)
-        values = flags.to_numpy()
+        values = cells.numbers(bare)
     return pd.Series(values, column.index, name=column.name)
 
 
@@ -51,7 +67,15 @@ def arms(column: pd.Series, control: str | None) -> pd.Series:
             f"The effect of {column.name!r} is not testable: a study compares 2 to {MOST_ARMS} arms, "
             f"and the column has {len(levels):,}. {remedy}"
         )
-    usual = [level for level in levels if truth(level) is False or _CONTROL.fullmatch(folded(level))]
+    levels.sort(key=lambda level: level.lower() in GAPS)  # `NA` may be a name, but is never the main arm
+    names = set(map(folded, levels))
+    usual = [
+        level
+        for level in levels
+        if truth(level) is False
+        or _CONTROL.fullmatch(folded(level))
+        or re.sub("^(un|non)", "", folded(level)) in names - {folded(level)}
+    ]
     first = (usual or levels)[0] if control is None else _level(control, levels, "control", column)
     return found.cat.reorder_categories([first, *(level for level in levels if level != first)])
 
@@ -65,6 +89,9 @@ def outcome(
         return flags, "binary", f"the chance of {name}"
     if event is not None or not _mostly(column, _NUMBER):
         found = _levels(column)
+        gaps = [level for level in found.cat.categories if level.lower() in GAPS and level != event]
+        if len(found.cat.categories) - len(gaps) >= 2:  # an unknown outcome is not the event's absence
+            found = found.cat.remove_categories(gaps)
         if event is not None or len(found.cat.categories) == 2:
             levels = list(found.cat.categories)
             # The rarer level, so that renaming the levels does not change the event.
@@ -97,7 +124,7 @@ def strata(values: pd.Series) -> pd.Series:
     """The levels of a subgroup column. A number with many values is cut into thirds."""
     if values.nunique() <= FEW_LEVELS:
         return _levels(values)
-    if isinstance(values.dtype, pd.CategoricalDtype):
+    if is_categorical(values):
         raise InputError(
             f"{values.name!r} has {values.nunique():,} levels, and subgroups take at most {FEW_LEVELS}. "
             "Merge some, or name it as `group`."
@@ -105,6 +132,21 @@ def strata(values: pd.Series) -> pd.Series:
     edges = np.unique(values.quantile([1 / 3, 2 / 3], interpolation="lower"))
     names = [f"up to {edges[0]:.10g}", *(f"{edges[0]:.10g} to {top:.10g}" for top in edges[1:])]
     return pd.cut(values, [-np.inf, *edges, np.inf], labels=[*names, f"over {edges[-1]:.10g}"])
+
+
+def _days(column: pd.Series) -> pd.Series:
+    return (cells.times(column, "UTC") - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+
+
+def _without_unit(column: pd.Series) -> pd.Series | None:
+    """Many numbers that all end in one word, as in `72.5 kg`, are amounts."""
+    texts = column.astype("str").str.strip()
+    texts = texts.mask(texts.str.lower().isin(MISSING))
+    bare = texts.str.replace(re.compile(_UNIT), "", regex=True)
+    if bare.nunique() <= FEW_LEVELS or not _mostly(bare, _NUMBER):
+        return None
+    units = texts.str.extract(f"({_UNIT})", expand=False).str.strip().str.lower().str.removesuffix("s")
+    return bare if units.nunique() == 1 else None
 
 
 def _flags(column: pd.Series) -> pd.Series | None:
@@ -117,7 +159,7 @@ def _levels(column: pd.Series) -> pd.Series:
     """Among numbers or truths, `NA` is a gap. Among names it is a name, and `none` always is."""
     found = pd.Series(pd.Categorical(cells.labels(column)), column.index, name=column.name)
     levels = pd.Series(found.cat.categories, dtype="str")
-    gaps = levels.str.lower().isin(MISSING - {"none"})
+    gaps = levels.str.lower().isin(GAPS)
     numbers = pd.to_numeric(levels[~gaps], errors="coerce")
     if numbers.notna().all():
         return found.cat.set_categories(levels[numbers.sort_values().index])

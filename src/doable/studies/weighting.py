@@ -8,7 +8,7 @@ import pandas as pd
 
 from doable.arrays import Array, sigmoid
 from doable.studies.findings import Balance, Imbalance, Overlap
-from doable.studies.screening import is_categorical
+from doable.studies.variables import is_categorical
 
 MAIN_CONFOUNDERS = 5
 GROSS = 1.0
@@ -139,12 +139,16 @@ class Target:
         return Balance(worst.after, worst.covariate, found) if worst else Balance(0.0, None, found)
 
     def overlap(self, among: Array | bool = True) -> Overlap:
-        # A rare arm is unlikely for everybody, so its edge is a third of its share.
-        own, control = (min(self._scaled(EDGE), (self.arms == arm).mean() / 3) for arm in (self.arm, 0))
+        own, control = (self._edge(arm) for arm in (self.arm, 0))
         own *= self.kind != "att"  # the treated need controls like them, and nothing else
         outside = (self.propensity[:, self.arm] < own) | (self.propensity[:, 0] < control)
         rows = self.rows & among
         return Overlap(float(outside[rows].mean()) if rows.any() else 1.0, float(own), float(1 - control))
+
+    def _edge(self, arm: int) -> float:
+        """A rare arm is unlikely for everybody, so its edge sinks to a third of its share."""
+        edge, share = self._scaled(EDGE), float((self.arms == arm).mean())
+        return min(edge, max(share - edge, share / 3))
 
     def _scaled(self, edge: float) -> float:
         return float(edge * 2 / self.propensity.shape[1])
