@@ -13,6 +13,7 @@ from doable.studies import analyse, figures
 from doable.studies.critic import judge
 from doable.studies.report import report
 from doable.studies.spec import Spec
+from doable.studies.weighting import Target
 from tests.studies.tables import EFFECT, assert_near, confounded, grades
 from tests.support import coin
 
@@ -115,6 +116,12 @@ def test_a_small_trial_with_a_rare_arm_is_not_blamed_for_chance(rng):
     assert critique.changes["ato_threshold"] < 0.05
 
 
+@pytest.mark.parametrize(("treated", "edge"), [(50, 0.1), (21, 0.1), (6, 0.02)])
+def test_only_a_rare_arm_has_a_milder_limit_of_overlap(treated, edge):
+    target = Target("ate", 1, (np.arange(100) < treated).astype(int), np.full((100, 2), 0.5), 0.1)
+    assert target.overlap().lower == pytest.approx(edge)
+
+
 def test_perfect_separation_gives_a_finite_answer_and_a_warning():
     table = confounded(40)[["x", "t"]]
     analysis = analyse(table.assign(y=table.x > 0), **ROLES)
@@ -148,6 +155,7 @@ def test_broken_results_are_blocked(sound):
         replace(sound, spec=sound.spec | {"outcome": "w"}),
         replace(sound, faults=["The chains disagree."]),
         replace(sound, estimands={}),
+        replace(sound, covariates=["x", "y"]),
         replace(sound, estimands={"ate": replace(ate, stderr=None)}),
         replace(sound, estimands={"ate": replace(ate, ci_upper=ate.ci_lower - 1)}),
         replace(sound, estimands={"ate": replace(ate, diagnostics=replace(ate.diagnostics, balance=None))}),
@@ -156,6 +164,17 @@ def test_broken_results_are_blocked(sound):
         assert grades(critique, "ate")["integrity"] == "blocks"
         assert critique.verdict == "not_satisfactory"
         assert not critique.changes
+
+
+def test_the_critic_reads_the_figures_and_not_their_summary(lopsided):
+    ate = lopsided.estimands["ate"]
+    edited = replace(ate.diagnostics, balance=replace(ate.diagnostics.balance, max_smd=0.0))
+    critique = replace(lopsided, estimands={"ate": replace(ate, diagnostics=edited)}).judge()
+    assert grades(critique, "ate")["balance"] == "blocks"
+    short = judge(replace(lopsided, spec=ROLES), Spec(**ROLES))
+    assert grades(short, "ate")["integrity"] == "pass"
+    renamed = replace(lopsided, spec=lopsided.spec | {"placebo_outcome": "before"})
+    assert grades(renamed.judge(), "ate")["integrity"] == "blocks"
 
 
 def test_a_failed_placebo_never_adds_a_column_that_might_be_later():

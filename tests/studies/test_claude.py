@@ -79,6 +79,7 @@ def draft(bench, service, tmp_path):
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     spec = Spec.parse(READING | {"spare_covariates": ["before"], "ato_threshold": 0.15}, "spec")
+    spec = spec.changed({"subgroups": ["town"]})
     iteration = new_iteration(tmp_path_factory.mktemp("study"), spec)
     analyse(TABLE, spec).save(iteration)
     return iteration
@@ -108,6 +109,19 @@ def test_prose_becomes_a_spec_and_no_row_is_sent(draft, service):
 def test_labelled_lines_outrank_the_model(draft):
     spec = draft(READING, more="Outcome: before\nTreatment: whether they took the pill")
     assert (spec["treatment"], spec["outcome"]) == ("t", "before")
+
+
+def test_the_model_cannot_drop_a_labelled_covariate(draft):
+    spec = draft(READING | {"exclude": ["x", "name"]}, more="Covariates: x, w")
+    assert spec["exclude"] == ["name"]
+
+
+def test_a_table_without_a_header_is_not_sent(bench, service, tmp_path):
+    TABLE[1:].to_csv(tmp_path / "t.csv", index=False, header=False)
+    (tmp_path / "plan.md").write_text("Data: t.csv")
+    with pytest.raises(InputError, match="looks like a row"):
+        bench.study_draft(tmp_path / "plan.md", tmp_path / "specs", llm=True)
+    assert not service.requests
 
 
 def test_an_invalid_spec_goes_back_with_its_fault(draft, service):
@@ -176,7 +190,8 @@ def test_the_model_makes_verdicts_stricter_and_never_milder(bench, service, iter
     text = (iteration / "oci_report.md").read_text()
     assert "I doubt it." in text
     assert "![this]" not in text
-    assert "patient" not in json.dumps(service.requests)
+    sent = json.dumps(service.requests)
+    assert ("north" in sent, "hamlet" in sent, "patient" in sent) == (True, False, False)
 
 
 def test_a_failed_review_leaves_the_report_by_rule(bench, service, iteration):

@@ -10,7 +10,7 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from doable import Workbench
+from doable import InputError, Workbench
 from doable.cli import app, studying
 from doable.studies import analyse, notebook
 from tests.studies.tables import confounded
@@ -139,3 +139,15 @@ def test_the_loop_stops_when_declined_or_spent(lopsided, tmp_path, monkeypatch):
     assert study("loop", lopsided, "--output-dir", tmp_path / "out", answers="n\n")["stopped"] == "declined"
     spent = study("loop", lopsided, "--output-dir", tmp_path / "out", "--iterations", 1)
     assert (spent["stopped"], len(spent["iterations"])) == ("iterations_spent", 2)
+
+
+def test_a_loop_that_fails_still_reports_its_rounds_and_changed_data_is_noticed(lopsided, tmp_path):
+    def spoil(_):
+        (tmp_path / "t.csv").write_text("t,y\n1,1\n")
+        return True
+
+    with pytest.raises(InputError, match="not testable"):
+        Workbench().study_loop(lopsided, tmp_path / "out", confirm=spoil)
+    text = (tmp_path / "out" / "oci_report.md").read_text()
+    assert all(part in text for part in ("stopped at an error", "| iter_01 |", "| iter_02 |", "| failed |"))
+    assert "has changed since" in repr(Workbench().study_evaluate(tmp_path / "out" / "iter_01"))

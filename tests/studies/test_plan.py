@@ -15,6 +15,12 @@ PLANS = [
     "| field | value |\n| --- | --- |\n| Data file | my data.csv |\n| Treatment column | t |\n"
     "| Outcome | y |\n| Adjust for | x; ad spend |\n",
     "We use `my data.csv`.\n\ntreatment = t\noutcome: the yield (y)\ncovariates: [x,\n  ad spend]\n",
+    "**Data**\nmy data.csv\n\n## 2. Treatment\n\nt\n\nOutcome\n---\ny\n\n**Covariates**\n"
+    "\n- x\n\n- ad spend\n",
+    "- [x] Data: my data.csv\n<!--\nOutcome: x\n-->\n- Treatment: t\n- Outcome: y\n- Covariates\n  - x\n"
+    "  - ad spend\n- Ask Finance\n",
+    "Data: my data.csv\nTreatment: t\nOutcome: y\nControl variables: `x` + `ad spend`\n",
+    "Data: my data.csv\nTreatment: t\nOutcome: y\nCovariates: x\n- ad spend\n",
 ]
 BASE = "Data: my data.csv\nTreatment: t\n"
 
@@ -47,6 +53,38 @@ def test_further_labels_reach_the_spec(draft):
     assert draft(BASE + "Outcome: y\nCovariates: none", seed=9).covariates == ()
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Covariates: all (excluding before)",
+        "Covariates: Everything EXCEPT `before`.",
+        "Do not control for: before",
+        "Post-treatment variables (do not adjust): before",
+        "**Measured after treatment**\n- before",
+    ],
+)
+def test_a_column_that_the_plan_keeps_out_stays_out(draft, line):
+    spec = draft(f"{BASE}Outcome: y\n{line}")
+    assert spec.exclude + spec.post_treatment == ("before",)
+
+
+@pytest.mark.parametrize(
+    ("words", "estimands"),
+    [
+        ("ATT, not ATE", ("att",)),
+        ("average treatment effect on the treated", ("att",)),
+        ("all but ATT", ("ate", "ato")),
+    ],
+)
+def test_estimands_in_words(draft, words, estimands):
+    assert draft(f"{BASE}Outcome: y\nEstimand: {words}").estimands == estimands
+
+
+def test_a_linked_table_keeps_its_name(draft, tmp_path):
+    (tmp_path / "my data.csv").symlink_to((tmp_path / "my data.csv").rename(tmp_path / "blob"))
+    assert draft(BASE + "Outcome: y").data_path.endswith("my data.csv")
+
+
 def test_a_missing_outcome_is_asked_for_and_specs_are_never_overwritten(draft, tmp_path):
     asked = []
     assert draft(BASE, ask=lambda question: asked.append(question) or "y").outcome == "y"
@@ -66,10 +104,13 @@ def test_a_missing_outcome_is_asked_for_and_specs_are_never_overwritten(draft, t
         (BASE + "Outcome: y\nOutcome: x", "twice"),
         (BASE + "Outcome: y\nPost-treatmnet: x", "Write 'post treatment'"),
         (BASE + "Outcome: y\nCovariates: x, age", "'age', which is not a column"),
+        (BASE + "Outcome: y\nCovariates: x, not `before`", "unclear"),
+        (BASE + "Outcome: y\nCovariates: `x` or `before`", "unclear"),
+        (BASE + "Outcome: y\nRecorded later on: before", "which is no label"),
         ("Data: gone.csv\nTreatment: t\nOutcome: y", "Cannot read"),
         ("a" * 100_001, "limit"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_bad_plan_writes_nothing_and_says_why(draft, tmp_path, text, message):
     with pytest.raises(InputError, match=message):

@@ -50,8 +50,6 @@ def draft(plan: Plan, ask: Ask | None, claude: "Claude | None") -> tuple[Spec, l
     from doable.data.tables import read_table
     from doable.studies.cohort import Cohort
 
-    if plan.strays and not claude:
-        raise InputError(plan.strays[0])
     data_path = plan.data_path() or plan.file(_answer(ask, "data", "Which file holds the data?"))
     wanted = [plan.lines[key].strip("`") for key in ("treatment", "outcome") if key in plan.lines]
     table = read_table(data_path, wanted)
@@ -59,9 +57,9 @@ def draft(plan: Plan, ask: Ask | None, claude: "Claude | None") -> tuple[Spec, l
     if claude:
         from doable.studies.roles import read_plan
 
-        settings = read_plan(claude, plan, table)
+        ignored, settings = [], read_plan(claude, plan, table)
     else:
-        settings = plan.settings(columns)
+        ignored, settings = list(plan.ignored(columns)), plan.settings(columns)
     for key in ("treatment", "outcome"):
         if key not in settings:
             answer = _answer(ask, key, f"Which column is the {key}? The table has {listed(columns, 40)}.")
@@ -70,7 +68,7 @@ def draft(plan: Plan, ask: Ask | None, claude: "Claude | None") -> tuple[Spec, l
     cohort = Cohort.of(table, spec)
     control = f"The control is {spec.treatment}={cohort.sample.treatment.cat.categories[0]}."
     kept_out = [f"{name} will be kept out: {why}." for name, why in cohort.excluded.items()]
-    return spec, [control, *kept_out, *cohort.notes, *cohort.warnings]
+    return spec, [control, *ignored, *kept_out, *cohort.notes, *cohort.warnings]
 
 
 def _answer(ask: Ask | None, label: str, question: str) -> str:

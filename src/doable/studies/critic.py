@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from doable.errors import InputError
 from doable.results import Result, Table
-from doable.studies.findings import Estimand, Findings, kind_of, title
+from doable.studies.findings import Estimand, Findings, kind_of, listed, title
 from doable.studies.remedies import Remedy, remedies
 from doable.studies.rules import Check, checks
 from doable.studies.spec import Spec
@@ -102,5 +103,16 @@ def judge(findings: Findings, spec: Spec) -> Critique:
 
 def _mismatches(findings: Findings, spec: Spec) -> Iterator[str]:
     asked = spec.to_dict()
-    if differing := [key for key in asked | findings.spec if asked.get(key) != findings.spec.get(key)]:
+    try:
+        answered = Spec.parse(findings.spec, "").to_dict()  # a template need not spell out the defaults
+    except InputError:
+        answered = findings.spec
+    if differing := [key for key in asked | answered if asked.get(key) != answered.get(key)]:
         yield f"The results are for another spec, which differs in {', '.join(differing)}."
+        return
+    barred = {spec.treatment, spec.outcome, *spec.post_treatment, *spec.exclude}
+    if used := [name for name in findings.covariates if name in barred]:
+        yield f"The results adjust for {listed(used)}, which the spec keeps out."
+    placebos = [each.diagnostics.placebo for each in findings.estimands.values()]
+    if spec.placebo_outcome and any(placebo and placebo.outcome is None for placebo in placebos):
+        yield f"The results have no placebo test of {spec.placebo_outcome}."

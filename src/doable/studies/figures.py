@@ -1,8 +1,12 @@
 """A study's figures. Each draws from the findings alone, on `ax` or on a new figure, and returns its axes."""
 
+import re
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
+from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
@@ -12,6 +16,7 @@ from doable.studies.rules import MAX_SMD
 
 MOST_COVARIATES = 15
 GREY = "0.55"
+WIDE_FONTS = "CJK|Han Sans|PingFang|Hiragino Sans|YaHei|SimHei|WenQuanYi|Heiti|Arial Unicode"
 
 type Row = tuple[str, Interval, str]
 """A label, what it shows, and a colour."""
@@ -76,9 +81,10 @@ def overlap(findings: Findings, ax: Axes | None = None) -> Axes:
     limits = next((e.diagnostics.overlap for e in findings.estimands.values() if e.diagnostics.overlap), None)
     for edge in (limits.lower, limits.upper) if limits else ():
         ax.axvline(edge, color="black", linestyle=":", linewidth=1)
-    ax.set_xlabel(f"chance of arm {_short(''.join(list(findings.arms)[1:2]))}", parse_math=False)
+    chance = f"chance of arm {_short(''.join(list(findings.arms)[1:2]))}"
+    ax.set_xlabel(chance, **_as_text(chance))
     ax.set(xlim=(0, 1), ylabel="share of the arm")
-    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
     return _with_legend(ax)
 
 
@@ -123,13 +129,13 @@ def _axes(ax: Axes | None, heading: str, rows: int = 7) -> Axes:
         height = 1 + 0.28 * min(max(rows, 3), 150)
         margins = {"left": 0.25, "right": 0.7, "bottom": 0.6 / height, "top": 1 - 0.4 / height}
         _, ax = pyplot.subplots(figsize=(11, height), gridspec_kw=margins)
-    ax.set_title(_short(heading, 80), loc="left", y=1, parse_math=False)
+    ax.set_title(_short(heading, 80), loc="left", y=1, **_as_text(heading))
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
 
 def _label_rows(ax: Axes, labels: Sequence[str]) -> None:
-    ax.set_yticks(range(len(labels)), [_short(label) for label in labels], parse_math=False)
+    ax.set_yticks(range(len(labels)), [_short(label) for label in labels], **_as_text("".join(labels)))
     ax.set_ylim(len(labels) - 0.5, -0.5)
 
 
@@ -137,8 +143,20 @@ def _with_legend(ax: Axes) -> Axes:
     for text in ax.legend(
         frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1)
     ).get_texts():
-        text.set_parse_math(False)
+        text.set(**_as_text(text.get_text()))
     return ax
+
+
+def _as_text(text: str) -> dict[str, Any]:
+    """No formulas between dollar signs, and a font for the scripts that the usual one lacks."""
+    fonts = {} if text.isascii() else {"fontfamily": [*rcParams["font.family"], *wide_fonts()]}
+    return {"parse_math": False, **fonts}
+
+
+@cache
+def wide_fonts() -> tuple[str, ...]:
+    names = {font.name for font in font_manager.fontManager.ttflist if re.search(WIDE_FONTS, font.name)}
+    return tuple(sorted(names, key=lambda name: ("Serif" in name or "Mono" in name, "SC" not in name))[:1])
 
 
 def _empty(ax: Axes, why: str) -> Axes:

@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from doable.data.files import writing
 from doable.data.versions import check_version
 from doable.documents import explain
 from doable.errors import InputError
@@ -74,14 +75,6 @@ def _claim(folder: Path, suffix: str, create: Callable[[Path], None], taken: lis
                 create(path := folder / f"iter_{number:02}{suffix}")
                 break
     return path.resolve()
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"Cannot write to {path}: {error.strerror}. Name another folder.") from None
 
 
 def read_json[T](path: Path, kind: type[T], newest: int | None = None) -> T:

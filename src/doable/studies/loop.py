@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from doable.data.files import replace_text
+from doable.data.files import replace_text, writing
 from doable.errors import InputError
 from doable.results import UNLISTED, Result, Table
 from doable.studies import actor
@@ -14,10 +14,10 @@ from doable.studies.actor import Revision
 from doable.studies.claude import Claude
 from doable.studies.critic import Critique, Judgement, Verdict, judge
 from doable.studies.history import Attempt, as_table, critique_of, history
-from doable.studies.iterations import CRITIQUE, REPORT, SPEC, new_spec, writing
+from doable.studies.iterations import CRITIQUE, REPORT, SPEC, new_spec
 from doable.studies.remedies import Remedy, differences
 from doable.studies.report import report
-from doable.studies.runner import read_findings, run
+from doable.studies.runner import Run, read_findings, run, with_current_data
 from doable.studies.spec import Spec
 
 type Stop = Literal["passed", "no_remedy", "iterations_spent", "declined"]
@@ -51,7 +51,8 @@ class Loop(Result):
 
 def evaluate(iteration: Path, claude: Claude | None) -> Critique:
     """Writes the critique and the report. The rules' own come first, so a failed review loses nothing."""
-    findings = read_findings(iteration)
+    spec = Spec.load(iteration / SPEC)
+    findings = with_current_data(read_findings(iteration), spec)
 
     def written(critique: Critique) -> Critique:
         critique = replace(critique, report=str(iteration / REPORT))
@@ -60,7 +61,7 @@ def evaluate(iteration: Path, claude: Claude | None) -> Critique:
             replace_text(iteration / REPORT, report(findings, critique, history(iteration.parent)))
         return critique
 
-    critique = written(judge(findings, Spec.load(iteration / SPEC)))
+    critique = written(judge(findings, spec))
     if not claude:
         return critique
     from doable.studies.roles import review
@@ -86,25 +87,38 @@ def loop(
     if rounds < 1:
         raise InputError(f"The iterations must be 1 or more, got {rounds}.")
     tried: list[Spec] = []
+    path = folder.resolve() / REPORT
+
+    def conclude(done: Run, critique: Critique, why: str) -> tuple[list[Attempt], list[str]]:
+        attempts, changes = history(folder), differences(tried[0], tried[-1])
+        ending = " ".join([why, *(f"It changed {change}." for change in changes)])
+        with writing(folder):
+            replace_text(path, report(done, critique, attempts, ending))
+        return attempts, changes
+
     stopped: Stop | None = None
-    while stopped is None:
-        tried.append(spec)
-        done = run(spec, folder)
-        critique = evaluate(done.iteration, claude)
-        revision = revise(done.iteration, None, claude)
-        spec = Spec.parse(revision.spec, "The spec")
-        if critique.passes:
-            stopped = "passed"
-        elif spec in tried:
-            stopped = "no_remedy"
-        elif len(tried) == rounds:
-            stopped = "iterations_spent"
-        elif confirm and not confirm(f"{critique!r}\nRun again with {'; '.join(revision.changes)}?"):
-            stopped = "declined"
-    attempts, changes, path = history(folder), differences(tried[0], tried[-1]), folder.resolve() / REPORT
-    ending = " ".join([ENDINGS[stopped], *(f"It changed {change}." for change in changes)])
-    with writing(folder):
-        replace_text(path, report(done, critique, attempts, ending))
+    last: tuple[Run, Critique] | None = None
+    try:
+        while stopped is None:
+            done = run(spec, folder)
+            critique = evaluate(done.iteration, claude)
+            last = done, critique
+            tried.append(spec)
+            revision = revise(done.iteration, None, claude)
+            spec = Spec.parse(revision.spec, "The spec")
+            if critique.passes:
+                stopped = "passed"
+            elif spec in tried:
+                stopped = "no_remedy"
+            elif len(tried) == rounds:
+                stopped = "iterations_spent"
+            elif confirm and not confirm(f"{critique!r}\nRun again with {'; '.join(revision.changes)}?"):
+                stopped = "declined"
+    except InputError as error:
+        if last:  # the rounds that finished are still reported
+            conclude(*last, f"This is {last[0].iteration.name}. The loop then stopped at an error: {error}")
+        raise
+    attempts, changes = conclude(done, critique, ENDINGS[stopped])
     return Loop(
         critique.verdict,
         stopped,

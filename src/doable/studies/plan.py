@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -9,32 +10,24 @@ from typing import Any, Self
 
 from doable.data.spelling import folded, truth
 from doable.errors import InputError, did_you_mean
+from doable.studies.labels import ABOUT_ADJUSTING, KEYS, labelled
 from doable.studies.spec import COLUMNS, ESTIMANDS, ONE_COLUMN, PATHS, Spec, locate
 
 MAX_BYTES = 100_000
 
-_SYNONYMS = {
-    "data_path": "data, dataset, data set, data file, data source, table, file",
-    "treatment": "exposure, intervention",
-    "control": "control level, control arm",
-    "outcome": "primary outcome, response",
-    "covariates": "covariate, confounders, confounder, adjust for, control for, controls",
-    "priority_covariates": "priority, priority covariate, main confounders, key confounders",
-    "post_treatment": "mediators, mediator, after treatment, post treatment covariates",
-    "exclude": "excluded, ignore, leave out, do not adjust for",
-    "placebo_outcome": "placebo, pre treatment outcome",
-    "group": "cluster, clusters",
-    "subgroups": "subgroup",
-    "analysis_notebook": "notebook, template",
-    "estimands": "estimand",
-}
-_KEYS = {folded(key): key for key in [*Spec.model_fields, "estimands"] if key != "version"} | {
-    word: key for key, words in _SYNONYMS.items() for word in words.split(", ")
-}
-_BULLET = r"\s*(?:[-*+•]|\d+[.)])\s+"
-_LINE = re.compile(rf"(?:{_BULLET}|\s*[#>|]+\s*|\s*)([^:：=|]{{1,50}})(?:[:：=|](.*))?")
+
 _FILE = r"\.(?:csv|tsv|txt|xlsx|xlsm|xlsb|xls|parquet|pq|jsonl|ndjson|yaml|yml|ipynb)(?:\.gz)?\b"
 _EVERY = re.compile(r"(all|every|everything|the rest)\b", re.IGNORECASE)
+_EXCEPT = re.compile(
+    r"\b(?:except(?:ing)?|but(?: not)?|apart from|other than|excluding|exclude|without|minus|besides|not)\b"
+    r"(?: for)?",
+    re.IGNORECASE,
+)
+_ESTIMAND_WORDS = {
+    "att": "on the treated",
+    "ato": "overlap",
+    "ate": r"average (treatment )?effect(?! on the)",
+}
 _NONE = re.compile(r"(none|nothing|n/a|tbd|todo)\b|\W*$", re.IGNORECASE)
 
 
@@ -44,8 +37,8 @@ class Plan:
     text: str
     lines: dict[str, str]
     """What follows each label, by the spec's key."""
-    strays: list[str]
-    """Labels that are nearly known."""
+    strays: list[tuple[str, str]]
+    """Each unknown label, and what follows it."""
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -59,12 +52,11 @@ class Plan:
             raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
         lines: dict[str, str] = {}
         strays = []
-        for label, value in _labelled(text.splitlines()):
-            if (key := _KEYS.get(label)) is None:
-                if near := get_close_matches(label, _KEYS, n=1, cutoff=0.85):
-                    strays.append(f"{path} has the label {label!r}. Write {near[0]!r}, or reword the line.")
+        for label, value in labelled(re.sub(r"(?s)<!--.*?(?:-->|$)", "", text).splitlines()):
+            if (key := KEYS.get(label)) is None:
+                strays.append((label, value))
             elif key in lines and key in COLUMNS:
-                lines[key] += f", {value}"
+                lines[key] += f"\n{value}"
             elif lines.setdefault(key, value) != value:
                 raise InputError(f"{path} gives the {label} twice: {lines[key]!r} and {value!r}. Keep one.")
         return cls(path, text, lines, strays)
@@ -85,18 +77,42 @@ class Plan:
         paths = [locate(name, self.path.parent) for name in [*start, *_files(value)] or [value[:250]]]
         return next((path for path in paths if Path(path).is_file()), paths[-1])
 
-    def settings(self, columns: Sequence[str]) -> dict[str, Any]:
-        """The keys of a spec that the labelled lines give."""
+    def ignored(self, columns: Sequence[str]) -> Iterator[str]:
+        """Notes on the unknown labels that list columns. One that may be an instruction is an error."""
+        for label, value in self.strays:
+            if near := get_close_matches(label, KEYS, n=1, cutoff=0.85):
+                raise InputError(
+                    f"{self.path} has the label {label!r}. Write {near[0]!r}, or reword the line."
+                )
+            try:
+                names = _names(value, label, columns)
+            except InputError:
+                continue
+            if names and ABOUT_ADJUSTING.search(label):
+                raise InputError(
+                    f"{self.path} lists columns under {label!r}, which is no label. Write `Covariates:`, "
+                    "`Post-treatment:` or `Exclude:`."
+                )
+            if names:
+                yield f"The plan's line {label!r} is not read, since that is no label."
+
+    def settings(self, columns: Sequence[str], *, lenient: bool = False) -> dict[str, Any]:
+        """The keys of a spec that the labelled lines give. `lenient` skips the lines that are unclear."""
         found: dict[str, Any] = {}
         for key, value in self.lines.items():
             if key in PATHS:
                 found[key] = self.file(value)
             elif key == "estimands":
-                named = re.findall(r"\w+", value.casefold())
-                found |= {f"estimate_{kind}": kind in named or "all" in named for kind in ESTIMANDS}
+                named = _EXCEPT.split(value.casefold())
+                found |= {
+                    f"estimate_{kind}": _asks_for(kind, named[0]) and not _asks_for(kind, " ".join(named[1:]))
+                    for kind in ESTIMANDS
+                }
             elif key in (*ONE_COLUMN, *COLUMNS):
-                for each, names in _columns(key, value, columns).items():
-                    found[each] = found[each] + names if each in found else names
+                with suppress(*[InputError] * lenient):
+                    for line in value.split("\n"):
+                        for each, names in _columns(key, line, columns).items():
+                            found[each] = found[each] + names if each in found else names
             elif key == "question":
                 found[key] = value
             else:
@@ -107,32 +123,8 @@ class Plan:
         return found
 
 
-def _labelled(lines: list[str]) -> Iterator[tuple[str, str]]:
-    """A label's value follows its colon, or else comes on the next lines, as under a heading."""
-    for place, line in enumerate(lines):
-        match = _LINE.fullmatch(line.replace("**", ""))
-        if not match or (match[2] is None and not line.lstrip().startswith("#")):
-            continue
-        label = re.sub(r"\(.*\)| (columns?|variables?)$", "", folded(match[1].strip(" *_`"))).strip()
-        value = (match[2] or "").strip(" \t|*")
-        if match[2] is None and label not in _KEYS:
-            continue
-        if not value or value.endswith(","):
-            value = " ".join([value, *_continuation(lines[place + 1 :])]).strip(" ,")
-        if value:
-            yield label, value
-
-
-def _continuation(lines: list[str]) -> Iterator[str]:
-    started = False
-    for line in lines:
-        match = _LINE.fullmatch(line.replace("**", ""))
-        is_labelled = match and match[2] is not None and folded(match[1]) in _KEYS
-        if line.lstrip().startswith("#") or is_labelled or (started and not line.strip()):
-            return
-        if line.strip():
-            started = True
-            yield re.sub(f"^{_BULLET}", ", ", line).strip()
+def _asks_for(kind: str, text: str) -> bool:
+    return bool(re.search(rf"\b{kind}\b|\ball\b|{_ESTIMAND_WORDS[kind]}", text))
 
 
 def _files(text: str) -> Iterator[str]:
@@ -142,11 +134,15 @@ def _files(text: str) -> Iterator[str]:
 
 
 def _columns(key: str, value: str, columns: Sequence[str]) -> dict[str, Any]:
-    if _column(value, columns) is None:
+    # A column's name may start with `all` or `none`. One that is quoted further on is an exception.
+    if _column(re.sub('[`"“”]', "", value), columns) is None:
         if key == "covariates" and _EVERY.match(value):
-            exceptions = re.split(r"\b(?:except|but|apart from|other than)\b(?: for)?", value, maxsplit=1)[1:]
-            return {"exclude": _names(exceptions[0], "covariates", columns)} if exceptions else {}
-        if _NONE.match(value):
+            _, *exceptions = _EXCEPT.split(value, maxsplit=1)
+            if exceptions:
+                return {"exclude": _names(exceptions[0].strip(" :.)"), "covariates", columns)}
+            if not _mentioned(value, columns):
+                return {}
+        if _NONE.match(value) and not _mentioned(value, columns):
             return {key: []} if key == "covariates" and value.casefold().startswith("no") else {}
     if key in COLUMNS:
         return {key: _names(value, key, columns)}
@@ -162,10 +158,28 @@ def _names(value: str, key: str, columns: Sequence[str]) -> list[str]:
     names = []
     for item in re.findall(r"(?:`[^`]*`|\([^)]*\)|[^,;])+", value.strip("[] ")):
         # A column's own name may hold an "and".
-        whole = folded(item.strip(" `.")) in map(folded, columns)
-        parts = [item] if whole else re.split(r"(?:^|\s)and\s(?![^(]*\))|(?<=`)\s+(?=`)", item)
-        names += [column_named(part, key, columns) for part in parts if part.strip(" .")]
+        if folded(item.strip(" `.")) in map(folded, columns):
+            names.append(column_named(item, key, columns))
+            continue
+        for part in re.split(r"(?:^|\s)(?:and|[&+])\s(?![^(]*\))|(?<=`)[\s/]+(?=`)", item):
+            if part.strip(" ."):
+                names.append(_alone(column_named(part, key, columns), part, key, columns))
     return names
+
+
+def _alone(name: str, item: str, key: str, columns: Sequence[str]) -> str:
+    """An item of a list may carry a remark, but not one that brings in another column or denies this one."""
+    bare = re.sub(r"\(.*\)|\s[-–—]+\s.*|:.*", "", item.replace(name, "\0"))
+    if _mentioned(bare, columns) or _EXCEPT.search(bare.partition("\0")[0]):
+        raise InputError(
+            f"The plan's {key} has {item.strip()[:80]!r}, which is unclear. List only columns, with commas "
+            "between them, and put any to leave out on a line `Exclude:`."
+        )
+    return name
+
+
+def _mentioned(text: str, columns: Sequence[str]) -> bool:
+    return any(name in text and re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text) for name in columns)
 
 
 def column_named(value: str, key: str, columns: Sequence[str]) -> str:

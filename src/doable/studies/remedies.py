@@ -56,6 +56,8 @@ def _for_placebo(spec: Spec, findings: Findings) -> Remedy:
     if spec.placebo_outcome is None:
         return Remedy("placebo", "A permuted treatment shows an effect, so distrust the intervals.")
     failed = "The placebo failed, which points to confounding that is left."
+    if spec.graph:
+        return Remedy("placebo", f"{failed} The graph may lack a confounder, and the data may not suffice.")
     barred = {*(spec.covariates or ()), *spec.post_treatment, *spec.exclude}
     spare = [name for name in (*spec.spare_covariates, spec.placebo_outcome) if name not in barred]
     if spec.covariates is not None and spare:

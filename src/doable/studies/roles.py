@@ -3,6 +3,7 @@
 It sees the plan, the table's schema and summaries, and never a row.
 """
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
 COMMON = 5
 """A level is shown only if this many rows share it."""
-MOST_LEVELS = 12
 
 
 class Answer(BaseModel):
@@ -79,10 +79,9 @@ def read_plan(claude: Claude, plan: Plan, table: "pd.DataFrame") -> dict[str, An
     Only faults of form go back to the model. One that the cells reveal may quote a cell.
     """
     columns = list(map(str, table.columns))
-    labelled: dict[str, Any] = {}
-    for key, value in plan.lines.items():
-        with suppress(InputError):  # prose after a label is the model's to read
-            labelled |= replace(plan, lines={key: value}).settings(columns)
+    _refuse_row_as_header(table)
+    labelled = plan.settings(columns, lenient=True)  # prose after a label is the model's to read
+    wanted = {*labelled.get("covariates", ()), *labelled.get("priority_covariates", ())}
 
     def accept(reading: Reading) -> dict[str, Any]:
         read = reading.model_dump(exclude_none=True)
@@ -94,6 +93,8 @@ def read_plan(claude: Claude, plan: Plan, table: "pd.DataFrame") -> dict[str, An
                 raise InputError(f"{name!r} is not a column. {did_you_mean(name, columns)}")
         if "graph" in labelled:
             read |= {"covariates": None, "spare_covariates": []}
+        for key in ("exclude", "post_treatment"):
+            read[key] = [name for name in read[key] if name not in wanted]
         settings = read | labelled
         if "treatment" in settings and "outcome" in settings:
             Spec.parse(settings, "The spec")
@@ -104,12 +105,23 @@ def read_plan(claude: Claude, plan: Plan, table: "pd.DataFrame") -> dict[str, An
     return claude.ask(task, ["writing-specs", "running-notebooks"], material, Reading, accept)
 
 
+def _refuse_row_as_header(table: "pd.DataFrame") -> None:
+    """A file without a header would pass its first row off as the schema."""
+    like_cells = [
+        name
+        for name, cells in table.items()
+        if re.fullmatch(r"[\d\W]+", str(name)) or (cells.astype("str") == name).any()
+    ]
+    if len(like_cells) >= len(table.columns) / 2:
+        raise InputError("The table's header looks like a row, so it is not sent. Give the columns names.")
+
+
 def _summary(cells: "pd.Series") -> dict[str, Any]:
-    from doable.studies.variables import covariate
+    from doable.studies.variables import FEW_LEVELS, covariate
 
     counts = cells.dropna().astype("str").value_counts()
     summary: dict[str, Any] = {"name": cells.name, "distinct": len(counts)}
-    if len(counts) <= MOST_LEVELS:
+    if len(counts) <= FEW_LEVELS:
         summary["levels"] = {str(level)[:60]: int(n) for level, n in counts.items() if n >= COMMON}
     with suppress(InputError):
         values = covariate(cells)
@@ -117,7 +129,7 @@ def _summary(cells: "pd.Series") -> dict[str, Any]:
             "type": "number" if values.dtype == float else "text",
             "missing": int(values.isna().sum()),
         }
-        if values.dtype == float and len(counts) > MOST_LEVELS:
+        if values.dtype == float and len(counts) > FEW_LEVELS:
             summary |= {"mean": float(f"{values.mean():.3g}"), "sd": float(f"{values.std():.3g}")}
     return summary
 
@@ -143,7 +155,11 @@ def review(claude: Claude, findings: Findings, critique: Critique) -> Critique:
             review=Review(claude.model, assessment.summary, assessment.next_steps, disagreements),
         )
 
-    results = findings.to_dict() | {"spec": _without_paths(findings.spec)}
+    common = {
+        key: replace(each, subgroups=[part for part in each.subgroups if part.rows >= COMMON])
+        for key, each in findings.estimands.items()
+    }
+    results = replace(findings, spec=_without_paths(findings.spec), estimands=common).to_dict()
     material = {
         "results": results,
         "rules": {"estimands": plain(critique.estimands), "remedies": plain(critique.remedies)},

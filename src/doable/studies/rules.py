@@ -46,15 +46,16 @@ def checks(estimand: Estimand, findings: Findings, mismatches: list[str]) -> Ite
 
 
 def _balance(balance: Balance) -> Check:
-    if balance.worst is None and balance.max_smd == 0:
+    each = [(abs(c.after), c.covariate) for c in balance.covariates if c.priority]
+    size, worst = max([(abs(balance.max_smd), balance.worst), *each], key=lambda pair: pair[0])
+    if worst is None and size == 0:
         return Check(
             "balance", "pass", "There are no covariates, so this holds only for a randomised treatment."
         )
     return Check(
         "balance",
-        "pass" if balance.max_smd < MAX_SMD else "blocks",
-        f"After weighting the arms differ by {balance.max_smd:.2f} sd at most, in {balance.worst} "
-        f"(limit {MAX_SMD}).",
+        "pass" if size < MAX_SMD else "blocks",
+        f"After weighting the arms differ by {size:.2f} sd at most, in {worst} (limit {MAX_SMD}).",
     )
 
 

@@ -4,7 +4,8 @@ import hashlib
 import json
 import platform
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
@@ -76,6 +77,17 @@ def run(spec: Spec, folder: Path) -> Run:
 
 def read_findings(iteration: Path) -> Findings:
     return read_json(iteration / RESULTS, Findings, RESULTS_VERSION)
+
+
+def with_current_data(findings: Findings, spec: Spec) -> Findings:
+    """Warns if the table is no longer the one that was analysed. One that has gone says nothing."""
+    with suppress(InputError):
+        if findings.data_sha256 not in (None, _digest(spec)):
+            stale = (
+                "The table has changed since this run, so these results are for its old rows. Run it again."
+            )
+            return replace(findings, warnings=[*findings.warnings, stale])
+    return findings
 
 
 def _digest(spec: Spec) -> str:

@@ -1,5 +1,6 @@
 """The spec: everything that a study's result depends on, besides its data."""
 
+import os
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -108,7 +109,10 @@ class Spec(Document):
 def locate(name: str, folder: Path) -> str:
     """A path that a file in this folder names: from there, or from the current directory."""
     path = Path(name).expanduser()
-    beside, here = (folder / path).resolve(), path.resolve()
-    if beside != here and beside.exists() and here.exists():
+    if "\0" in name:
+        raise InputError(f"{name[:80]!r} is not a path. Correct it.")
+    # A link keeps its own name, whose ending tells the format.
+    beside, here = (each.parent.resolve() / each.name for each in (folder / path, path))
+    if os.path.exists(beside) and os.path.exists(here) and not beside.samefile(here):  # noqa: PTH110
         raise InputError(f"{name!r} could be {beside} or {here}. Write the whole path.")
-    return str(here if here.exists() else beside)
+    return str(here if os.path.exists(here) else beside)  # noqa: PTH110 (Path.exists raises on a long name)
