@@ -50,9 +50,10 @@ def compare(label: str, graph: dict[str, Any], rows: int, groups: int, seed: int
         with xr.open_datatree(path) as tree:
             ess = least_bulk_ess(tree, tree["posterior"].data_vars)
     seconds = theirs.json["ended"] - theirs.started
+    ratio = (ess / ours.seconds) / (theirs.json["ess"] / seconds)
     print(
         f"{label:12}{rows:7,} rows: ESS {ess:5.0f} in {ours.seconds:5.1f} s, against "
-        f"{theirs.json['ess']:5.0f} in {seconds:6.1f} s: {ess / ours.seconds * seconds / theirs.json['ess']:.1f}x",
+        f"{theirs.json['ess']:5.0f} in {seconds:6.1f} s: {ratio:.1f}x",
         flush=True,
     )
 
