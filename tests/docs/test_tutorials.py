@@ -13,8 +13,9 @@ INTERVAL = r"\(([-+][\d.]+) to ([-+][\d.]+)\)"
 
 
 @pytest.fixture
-def executed(tmp_path):
+def executed(tmp_path, monkeypatch):
     """The text of each cell's output, by the start of that cell's last line."""
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # fits run in the kernel's own process
 
     def execute(name):
         notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", as_version=4)

@@ -5,7 +5,7 @@ from dataclasses import fields, is_dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, get_args, get_origin
 
-from doable.results.parts import Estimate, plain, shown
+from doable.results.parts import Estimate, Table, plain, shown
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -13,10 +13,13 @@ if TYPE_CHECKING:
 type Record = dict[str, Any]
 
 
-def frame(rows: Iterable[Record]) -> "pd.DataFrame":
+def frame(result: Any) -> "pd.DataFrame":
     import pandas as pd
 
-    table = pd.DataFrame([dict(_cells(row)) for row in rows])
+    if not (rows := [dict(_cells(row)) for row in result.records()]):
+        kinds = list(_lists(result).values())[:1]
+        return pd.DataFrame(columns=[field.name for kind in kinds for field in fields(kind)])
+    table = pd.DataFrame(rows)
     # A part that a row lacks has left an empty column beside those of its fields.
     empty = [name for name in table if table[name].isna().all()]
     return table.drop(columns=[name for name in empty if table.columns.str.startswith(f"{name}_").any()])
@@ -31,24 +34,27 @@ def record(item: Any, *without: str) -> Record:
 
 def records(result: Any) -> Iterator[Record]:
     """An item that measures nothing, and only groups further items, gives a row for each of those."""
-    if not (lists := _lists(result)):
-        yield record(result)
+    if not (lists := list(_lists(result))):
+        tables = [value for value in record(result).values() if isinstance(value, Table)]
+        rows = [dict(zip(table.header, row, strict=True)) for table in tables for row in table.rows]
+        yield from rows if tables else [record(result)]
         return
     for name, item in _named(getattr(result, lists[0])):
         measures = any({float, Estimate} & {field.type, *get_args(field.type)} for field in fields(item))
-        inner = () if measures or not _lists(item) else getattr(item, _lists(item)[-1])
+        inner = () if measures or not _lists(item) else getattr(item, list(_lists(item))[-1])
         own = ({} if name is None else {lists[0].removesuffix("s"): name}) | record(item)
         yield from [own | record(each) for _, each in _named(inner)] or [own]
 
 
-def _lists(item: Any) -> list[str]:
-    """The fields that are declared to hold several records."""
-    return [
-        field.name
+def _lists(item: Any) -> dict[str, Any]:
+    """The fields that are declared to hold several records, each with their class."""
+    return {
+        field.name: kind
         for field in fields(item)
-        if get_origin(field.type) in (tuple, list, dict) and any(map(is_dataclass, get_args(field.type)))
-        if Estimate not in get_args(field.type)
-    ]
+        if get_origin(field.type) in (tuple, list, dict)
+        for kind in get_args(field.type)
+        if is_dataclass(kind) and kind is not Estimate
+    }
 
 
 def _named(items: Any) -> Iterable[tuple[str | None, Any]]:

@@ -28,7 +28,9 @@ def _table(table: Table) -> str:
 
 
 def _row(cells: Sequence[object], tag: str) -> str:
-    texts = (f'<{tag} style="text-align:left">{_escaped(shown(cell))}</{tag}>' for cell in cells)
+    texts = (
+        f'<{tag} style="text-align:left;padding:.2em .6em">{_escaped(shown(cell))}</{tag}>' for cell in cells
+    )
     return f"<tr>{''.join(texts)}</tr>"
 
 

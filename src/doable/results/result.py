@@ -49,7 +49,7 @@ class Result:
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each estimate or item."""
-        return frames.frame(self.records())
+        return frames.frame(self)
 
     def to_dict(self) -> dict[str, Any]:
         return dict(plain(self))

@@ -64,7 +64,7 @@ class Fitted(Result):
 
     def _samples(self) -> Mapping[str, Array]:
         """Every parameter, named as ArviZ names it."""
-        samples = {}
+        samples: dict[str, Array] = {}
         for mechanism in self.fit.mechanisms.values():
             for name, axes in mechanism.parameters(self.fit.data.groups):
                 places = product(*(labels for _, labels in axes if len(labels) > 1))
