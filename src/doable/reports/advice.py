@@ -2,7 +2,7 @@
 advised only if it stands out from all of them at once."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -27,6 +27,8 @@ class Advice:
     """In utility, after costs."""
     is_trade: bool
     """Whether the gain is more than one outcome's change."""
+    also: tuple["Advice", ...] = ()
+    """The same setting against the other levels that it beats."""
 
     def clauses(self) -> Iterator[str]:
         for quantity, change in self.changes.items():
@@ -99,7 +101,9 @@ def counsel(influences: Sequence[Influence], utility: Mapping[str, float]) -> Co
     for pairs in compared:
         apparent = [each for each in pairs if each.gain.lower > 0]
         if sure := [each for each in apparent if each.gain.mean > critical * each.gain.sd]:
-            clear.append(_likeliest_to_matter(sure))
+            best = _likeliest_to_matter(sure)
+            also = [each for each in apparent if each.value == best.value and each is not best]
+            clear.append(replace(best, also=tuple(also) if isinstance(best.value, str) else ()))
         elif apparent:
             leads.append(_likeliest_to_matter(apparent))
         else:
@@ -112,8 +116,9 @@ def counsel(influences: Sequence[Influence], utility: Mapping[str, float]) -> Co
 def _comparisons(own: Sequence[Influence], utility: Mapping[str, float]) -> Iterator[Advice]:
     """Each pair of usable settings, the better one first."""
     settings = own[0].settings
+    count = min(len(each.settings[0].outcome) for each in own)  # a costly question takes only the first draws
     worth = [
-        sum(utility.get(each.outcome, 1) * each.settings[place].outcome for each in own)
+        sum(utility.get(each.outcome, 1) * each.settings[place].outcome[:count] for each in own)
         - np.array(setting.cost * bool(utility))
         for place, setting in enumerate(settings)
     ]

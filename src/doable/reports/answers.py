@@ -25,11 +25,12 @@ from doable.reports.drawing import (
     number_axis,
     room,
 )
-from doable.reports.forest import Row, forest
+from doable.reports.forest import WHOLE, Row, forest
 from doable.reports.wording import MINUS, clipped, in_words, interval, is_chance
 from doable.results import shown
 
 BINS = 30
+NOTABLE = 0.02
 
 
 def effect(found: Effect, limits: tuple[float, float] | None = None) -> Drawing:
@@ -88,8 +89,7 @@ def curve(found: Curve, seen: Array | None = None) -> Drawing:
         legend(ax)
 
     described = "; ".join(f"{shown(p.value)}: {interval(p.estimate, percent=percent)}" for p in points)
-    left = max(44, 14 + 7 * len(f"{abs(upper).max():,.0f}"))
-    return Drawing(title, paint, margins=(left, 12, 42, 22), description=described)
+    return Drawing(title, paint, margins=(48, 12, 42, 22), description=described)
 
 
 def _foot(ax: Axes, seen: Array, low: float, high: float) -> None:
@@ -97,7 +97,7 @@ def _foot(ax: Axes, seen: Array, low: float, high: float) -> None:
     counts, edges = np.histogram(seen, np.arange(low - 0.5, high + 1) if stepped else BINS, (low, high))
     bottom, top = ax.get_ylim()
     ax.stairs(
-        0.18 * counts / max(counts.max(), 1), edges, fill=True, color=FAINT, alpha=0.5,
+        0.18 * counts / counts.max(initial=1), edges, fill=True, color=FAINT, alpha=0.5,
         transform=ax.get_xaxis_transform(), label="rows",
     )  # fmt: skip
     ax.set_ylim(bottom - 0.22 * (top - bottom), top)
@@ -110,7 +110,7 @@ def prediction(found: Prediction) -> Drawing:
         rows.append(Row.of("one outcome", found.predictive, colour=FAINT))
     under = f"under do({shown(found.do)})" if found.do else "as things are"
     title, axis = f"For {shown(found.given) or 'everybody'}, {under}", f"{found.level:.0%} interval"
-    return forest(title, rows, axis, percent=percent, limits=(0, 1) if percent else None)
+    return forest(title, rows, axis, percent=percent, limits=WHOLE if percent else None)
 
 
 def decision(found: Decision) -> Drawing:
@@ -140,18 +140,18 @@ def counterfactual(found: Counterfactual) -> Drawing:
         [Row.of(in_words(found.quantity), found.estimate, percent=percent, bounds=found.bounds)],
         f"{found.level:.0%} interval",
         percent=percent,
-        limits=(0, 1) if percent else None,
+        limits=WHOLE if percent else None,
     )
 
 
 def fixes(found: Trace) -> Drawing:
     rows = [Row.of(shown(fix.do), fix.probability, percent=True, bounds=fix.bounds) for fix in found.fixes]
     axis = f"chance of success, {found.level:.0%} interval"
-    return forest(f"What might have brought {found.want}", rows, axis, percent=True, limits=(0, 1))
+    return forest(f"What might have brought {found.want}", rows, axis, percent=True, limits=WHOLE)
 
 
 def blame(found: Trace) -> Drawing:
-    parts = [(n.node, n.blame, RED if n.blame > 0 else GREEN) for n in found.nodes if abs(n.blame) >= 0.005]
+    parts = [(n.node, n.blame, RED if n.blame > 0 else GREEN) for n in found.nodes if abs(n.blame) >= NOTABLE]
     parts = sorted([*parts, ("plain bad luck", found.luck, FAINT)], key=lambda part: -part[1])
     rows = [
         Row(name, f"{share:.0%}".replace("-", MINUS), share, colour=colour) for name, share, colour in parts
@@ -163,7 +163,9 @@ def causes(found: Causes) -> Drawing:
     rows = [
         Row(
             each.node + " (mechanism)" * (each.kind == "mechanism"),
-            f"{100 * each.mean:+.1f} ({100 * each.lower:+.1f} to {100 * each.upper:+.1f})",
+            f"{100 * each.mean:+.1f} ({100 * each.lower:+.1f} to {100 * each.upper:+.1f})".replace(
+                "-", MINUS
+            ),
             each.mean,
             (each.lower, each.upper),
             FAINT if each.kind == "luck" else BLUE,

@@ -30,14 +30,15 @@ class Chains:
     def drawing(self) -> Drawing:
         def paint(ax: Axes) -> None:
             import xarray as xr
-            from arviz_plots import PlotCollection, plot_trace
+            from arviz_plots import plot_trace
+            from arviz_plots.plot_collection import PlotCollection
 
             draws = xr.DataArray(self.draws[:, :MOST_DRAWS], dims=("chain", "draw"))
             posterior = xr.Dataset({"parameter": draws}, {dim: range(n) for dim, n in draws.sizes.items()})
             target = xr.DataTree(xr.Dataset({"figure": np.array(ax.figure), "plot": np.array(ax)}))
             plot_trace(
                 xr.DataTree.from_dict({"posterior": posterior}),
-                plot_collection=PlotCollection(
+                plot_collection=PlotCollection(  # type: ignore[no-untyped-call]
                     posterior, target, aes={"color": ["chain"]}, backend="matplotlib", color=SERIES[:CHAINS]
                 ),
                 visuals={

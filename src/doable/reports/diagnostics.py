@@ -13,7 +13,7 @@ from doable.errors import InputError
 from doable.models.families.base import Value
 from doable.models.health import MIN_ESS, Health
 from doable.reports.drawing import AMBER, BLUE, FAINT, RED, RULE, SERIES, Drawing, legend, number_axis
-from doable.reports.forest import Row, forest
+from doable.reports.forest import WHOLE, Row, forest
 from doable.reports.wording import clipped, in_words, interval, is_chance
 from doable.results import Estimate, shown
 
@@ -161,4 +161,4 @@ def priors(found: "PriorCheck") -> Drawing:
         for each in sorted(found.expectations, key=lambda each: not each.conflict)
     ]
     axis = "share of the prior's draws below what was observed"
-    return forest(f"The priors are {found.verdict}", rows, axis, percent=True, limits=(0, 1))
+    return forest(f"The priors are {found.verdict}", rows, axis, percent=True, limits=WHOLE)

@@ -18,7 +18,8 @@ from doable.reports.wording import breadth, clipped
 from doable.results import shown
 
 MOST_NODES = 80
-LINE, PADDING, GAP, HEAD, EMS = 14, 8, 52, 6, 10.5
+LINE, PADDING, HEAD, EMS = 14, 8, 6, 10.5
+USUAL_WIDTH, GAPS = 920, (44, 110)
 
 type Kind = Literal["knob", "outcome", "measured", "group", "unobserved", "broken"]
 LOOKS: dict[Kind, tuple[str, str, str, float]] = {
@@ -89,7 +90,8 @@ def diagram(title: str, boxes: Mapping[str, Box]) -> Drawing:
     widths = np.zeros(max(layout.columns.values()) + 1)
     for name, column in layout.columns.items():
         widths[column] = max(widths[column], max(map(breadth, lines[name])) * FONT + 2 * PADDING)
-    lefts = np.cumsum(widths + GAP) - widths - GAP
+    gap = np.clip((USUAL_WIDTH - widths.sum()) / max(len(widths) - 1, 1), *GAPS)
+    lefts = np.cumsum(widths + gap) - widths - gap
     width, number = lefts[-1] + widths[-1], {name: place for place, name in enumerate(boxes)}
     spans = list(zip(lefts, lefts + widths, strict=True))
 
@@ -109,7 +111,7 @@ def diagram(title: str, boxes: Mapping[str, Box]) -> Drawing:
                     PathPatch(
                         _link(layout, spans, cause, name, port), fill=False, clip_on=False,
                         color=RED if broken else "#c3cad5" if unseen else "#8591a3",
-                        linewidth=scale * (1.7 if broken else 1.1), zorder=1 + broken,
+                        linewidth=scale * (1.7 if broken else 1.1), zorder=1 + broken - unseen,
                         linestyle=(0, (4, 2)) if unseen or broken else "-",
                         gid=f"edge n{number[cause]} n{number[name]}",
                     )

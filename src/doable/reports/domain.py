@@ -15,6 +15,7 @@ from doable.reports.activity import Activity
 from doable.reports.advice import Counsel, counsel
 from doable.reports.chains import Chains
 from doable.reports.diagnostics import Checked, Course
+from doable.reports.drawing import Drawing
 from doable.reports.index import Card
 from doable.reports.knobs import Influence
 from doable.reports.masking import Mask, private_nodes
@@ -59,6 +60,8 @@ class Content:
     health: tuple[tuple[str, Health], ...]
     chains: Chains | None
     notes: tuple[str, ...]
+    unweighed: tuple[str, ...]
+    """The utility's outcomes that the data lacks or never varies."""
     evidence: Evidence
 
     @property
@@ -78,14 +81,18 @@ class Content:
                 found.append(f"Past predictions of {each.outcome} did worse than the base rate.")
             if each.drifted:
                 found.append(f"The outcomes of {each.outcome} have drifted from their predictions.")
-        return found
+        if self.unweighed:
+            found.append(
+                f"The advice leaves out {shown(self.unweighed)}, which the data lacks or never varies."
+            )
+        return list(dict.fromkeys([*found, *(text for each in self.influences for text in each.cautions)]))
 
 
 @dataclass(frozen=True)
 class DomainPage:
     content: Content
-    graph: diagram.Drawing
-    nodes: Graph
+    drawing: Drawing
+    graph: Graph
     is_masked: bool
 
     @classmethod
@@ -111,6 +118,7 @@ class DomainPage:
             health=tuple(fit.health.items()),
             chains=Chains.slowest(fit, main),
             notes=fit.data.notes,
+            unweighed=tuple(text for text in graph.utility if node_of(text, graph) not in fit.data.modelled),
             evidence=evidence,
         )
         if mask:
@@ -129,7 +137,7 @@ class DomainPage:
             headline=tuple(content.headline),
             alerts=tuple(content.alerts),
             waiting=content.evidence.activity.waiting_count,
-            check=content.evidence.checked and content.evidence.checked.verdict,
+            check=content.evidence.checked.verdict if content.evidence.checked else None,
         )
 
     def html(self, *, links_to_index: bool) -> str:
@@ -141,8 +149,8 @@ class DomainPage:
             page=content,
             masked=self.is_masked,
             links_to_index=links_to_index,
-            graph=self.graph.svg(),
-            nodes=self.nodes.nodes,
+            graph=self.drawing.svg(),
+            nodes=self.graph.nodes,
             most_nodes=diagram.MOST_NODES,
             doubted={name for t in tests if t.kind == "independence" for name in (t.node, *t.others)},
             effects=[
@@ -153,7 +161,6 @@ class DomainPage:
                 if each.effect
             ],
             curves=[(each, answers.curve(each.curve, each.seen).svg()) for each in estimated if each.curve],
-            cautions=list(dict.fromkeys(text for each in estimated for text in each.cautions)),
             spreads=[(s, groups.shrinkage(s).svg(), groups.extremes(s).svg()) for s in content.spreads],
             scores=[
                 (each, diagnostics.calibration([each]).svg())

@@ -5,12 +5,11 @@ import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from threading import Lock
 from xml.etree import ElementTree
 
 from markupsafe import Markup
-from matplotlib import font_manager, rcParams, style
+from matplotlib import rcParams, style
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -18,13 +17,14 @@ from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from doable.reports.wording import MINUS, clipped, legible
+from doable.studies.figures import wide_fonts
 
 INK, MUTED, FAINT, RULE = "#1b2330", "#5d6878", "#98a2b3", "#e6e9ee"
 BLUE, GREEN, AMBER, RED, VIOLET = "#2456c4", "#0a7a5e", "#c06a00", "#c2342b", "#7a4cc0"
 SERIES = (BLUE, GREEN, VIOLET, AMBER, RED, MUTED)
-FONT, SMALL = 11.5, 10.5
+FONT, SMALL = 12.0, 11.0
 POINTS_PER_INCH = 72
-WIDE_FONTS = "CJK|Han Sans|PingFang|Hiragino Sans|YaHei|SimHei|WenQuanYi|Heiti|Arial Unicode"
+LARGE = ((1e9, "B"), (1e6, "M"), (1e3, "k"))
 
 _PAGE_STYLE = {
     "svg.fonttype": "none",  # real text, which the reader's browser sets in its own fonts
@@ -52,19 +52,20 @@ class Drawing:
         if ax is None:
             from matplotlib import pyplot
 
-            ax = self._axes(pyplot.figure(), max(self.width, 480), heading=24)
+            ax = self._axes(pyplot.figure(), max(self.width, 480), border=12)
         self._paint(ax)
         heading = clipped(self.title, max(room(ax)[0] / (FONT + 1), 32))
         ax.set_title(heading, loc="left", y=1, pad=self.margins[3] + 4, size=FONT + 1, color=INK)
-        keep_as_text(ax, _fonts())
+        keep_as_text(ax, wide_fonts())
         return ax
 
     def svg(self) -> Markup:
         return as_svg(lambda: self._paint(self._axes(Figure(), self.width)), self.title, self.description)
 
-    def _axes(self, figure: Figure, width: float, heading: float = 0) -> Axes:
-        left, right, bottom, top = self.margins
-        height = self.height + bottom + top + heading
+    def _axes(self, figure: Figure, width: float, border: float = 0) -> Axes:
+        """A border also makes room for the title."""
+        left, right, bottom, top = (margin + border for margin in self.margins)
+        height, width = self.height + bottom + top + 1.5 * border, width + 2 * border
         figure.set_layout_engine("none")
         figure.set_size_inches(width / POINTS_PER_INCH, height / POINTS_PER_INCH)
         return figure.add_axes(
@@ -95,10 +96,11 @@ def room(ax: Axes) -> tuple[float, float]:
 def number_axis(axis: Axis, *, percent: bool = False, sign: str = "", whole: bool = False) -> None:
     def tick(value: float, _: object) -> str:
         value = float(f"{value * (100 if percent else 1):.10g}")
-        text = format(value, f"{sign},.7g").replace("-", MINUS) if value else "0"
+        unit, letter = next(((u, letter) for u, letter in LARGE if abs(value) >= max(u, 1e4)), (1, ""))
+        text = format(value / unit, f"{sign},.7g").replace("-", MINUS) + letter if value else "0"
         return text + "%" * (percent and not sign)
 
-    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
+    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
     axis.set_major_formatter(FuncFormatter(tick))
 
 
@@ -126,12 +128,6 @@ def keep_as_text(artist: Axes | Figure, fonts: tuple[str, ...] = ()) -> None:
         text.set(text=legible(text.get_text()), parse_math=False, usetex=False)
         if fonts and not text.get_text().isascii():
             text.set_fontfamily([*rcParams["font.family"], *fonts])
-
-
-@cache
-def _fonts() -> tuple[str, ...]:
-    names = {font.name for font in font_manager.fontManager.ttflist if re.search(WIDE_FONTS, font.name)}
-    return tuple(sorted(names, key=lambda name: ("Serif" in name or "Mono" in name, "SC" not in name))[:1])
 
 
 def as_svg(draw: Callable[[], Axes], title: str, description: str = "", *, tight: bool = False) -> Markup:

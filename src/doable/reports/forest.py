@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from matplotlib.axes import Axes
 
@@ -10,6 +11,7 @@ from doable.reports.drawing import (
     BLUE,
     FAINT,
     FONT,
+    GREEN,
     INK,
     MUTED,
     RULE,
@@ -22,8 +24,12 @@ from doable.reports.drawing import (
 from doable.reports.wording import breadth, clipped, interval
 from doable.results import Estimate
 
-PITCH = 37
-MOST_ROWS = 24
+PITCH, LINE = 40, 15
+MOST_ROWS, MOST_LINES = 24, 3
+EMS = 27
+"""The room in a row on a page, which is the least that is planned for."""
+WHOLE = (-0.03, 1.05)
+"""The limits of a chance."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,7 @@ class Row:
     beside: float | None = None
     """A figure to compare with, such as the naive one."""
     bounds: tuple[float, float] | None = None
+    truth: float | None = None
 
     @classmethod
     def of(
@@ -72,32 +79,46 @@ def forest(
 
     def paint(ax: Axes) -> None:
         width, height = room(ax)
-        size = min(FONT, max(height / len(rows) / 2.3, 6))
-        for place, row in enumerate(rows):
+        ems = max(width / FONT, EMS)
+        places = _places(rows, ems)
+        size = max(min(FONT, 1.25 * FONT * height / places[-1], width / EMS), 5)
+        for place, row in zip(places, rows, strict=True):
             _marks(ax, place, row, names)
-            ems = width / size - breadth(row.text) - 0.8
-            for x, side, text, colour in (
-                (0, "left", clipped(row.label, max(ems, 8)), INK),
-                (1, "right", row.text, MUTED),
-            ):
+            texts = [(0, up, "left", line, INK) for up, line in enumerate(reversed(_lines(row, ems)))]
+            for x, up, side, text, colour in [*texts, (1, 0, "right", row.text, MUTED)]:
                 ax.annotate(
-                    text, (x, place), (0, 0.8 * size), xycoords=ax.get_yaxis_transform(),
+                    text, (x, place), (0, (0.9 + 1.2 * up) * size), xycoords=ax.get_yaxis_transform(),
                     textcoords="offset points", ha=side, size=size, color=colour,
                 )  # fmt: skip
-        places = range(len(rows))
         ax.hlines(places, 0, 1, transform=ax.get_yaxis_transform(), color=RULE, linewidth=1, zorder=0)
         if mark is not None:
             ax.plot([mark] * len(rows), places, "|", color=INK, markersize=13, markeredgewidth=1, zorder=2)
         ax.margins(x=0.06)
-        ax.set(ylim=(len(rows) - 0.65, -0.7), yticks=[], xlim=limits)
+        ax.set(ylim=(places[-1] + 14, 12), yticks=[], xlim=limits)
         ax.set_xlabel(clipped(axis, width / SMALL))
         number_axis(ax.xaxis, percent=percent, sign=sign)
         if has_legend:
             legend(ax)
 
     description = "; ".join(f"{row.label}: {row.text}" for row in rows)
-    margins = (12, 12, 42, 20 if has_legend else 2)
-    return Drawing(title, paint, PITCH * len(rows) + 2, margins=margins, description=description)
+    margins = (6, 6, 36, 22 if has_legend else 2)
+    return Drawing(title, paint, _places(rows, EMS)[-1] + 2, margins=margins, description=description)
+
+
+def _places(rows: Sequence[Row], ems: float) -> list[int]:
+    return list(accumulate(PITCH + LINE * (len(_lines(row, ems)) - 1) for row in rows))
+
+
+def _lines(row: Row, ems: float) -> list[str]:
+    """The label, wrapped. Its last line shares the room with the row's numbers."""
+    lines = [""]
+    for word in clipped(row.label, 10 * EMS).split():
+        if lines[-1] and len(lines) < MOST_LINES and breadth(f"{lines[-1]} {word}") > ems:
+            lines.append("")
+        lines[-1] = f"{lines[-1]} {word}".lstrip()
+    if breadth(lines[-1]) > ems - 1 - breadth(row.text):
+        lines.append("")
+    return [clipped(line, ems) for line in lines]
 
 
 def _marks(ax: Axes, place: int, row: Row, names: tuple[str, str]) -> None:
@@ -122,3 +143,7 @@ def _marks(ax: Axes, place: int, row: Row, names: tuple[str, str]) -> None:
             row.beside, place, "D", color=AMBER, markerfacecolor="white", markersize=5.5,
             markeredgewidth=1.5, zorder=4, clip_on=False, label=once(names[1]),
         )  # fmt: skip
+    if row.truth is not None:
+        ax.plot(
+            row.truth, place, "x", color=GREEN, markersize=9, markeredgewidth=2, zorder=5, label=once("truth")
+        )

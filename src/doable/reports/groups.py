@@ -87,10 +87,13 @@ def _spread(fit: Fit, outcome: Outcome, group: str) -> Spread:
 def shrinkage(found: Spread) -> Drawing:
     sizes, raw, pooled = np.array(found.dots).T
     x = sizes * np.exp(np.random.default_rng(0).uniform(-0.06, 0.06, len(sizes)))  # equal sizes stand apart
+    dot = 3.5 if len(x) > 30 else 5.5
 
     def paint(ax: Axes) -> None:
-        ax.plot(x, pooled, "o", color=BLUE, markersize=3.5, markeredgewidth=0, label="pooled", zorder=4)
-        ax.plot(x, raw, "D", color=AMBER, mfc="white", markersize=3, markeredgewidth=0.8, label="raw")
+        ax.plot(x, pooled, "o", color=BLUE, markersize=dot, markeredgewidth=0, label="pooled", zorder=4)
+        ax.plot(
+            x, raw, "D", color=AMBER, mfc="white", markersize=0.85 * dot, markeredgewidth=0.8, label="raw"
+        )
         ax.axhline(found.overall, color=FAINT, linestyle="--", linewidth=1, label="overall")
         gaps = np.full(len(x), np.nan)
         ax.plot(np.ravel([x, x, gaps], "F"), np.ravel([raw, pooled, gaps], "F"), c=FAINT, lw=0.8, zorder=1)

@@ -63,7 +63,12 @@ class Shelf:
             lacking=[name for name, card in cards.items() if not card],
             failures=failures,
         )
-        return pages.write(self.folder / "index.html", text)
+        path = self.folder / "index.html"
+        return (
+            path.resolve()
+            if path.is_file() and path.read_bytes() == text.encode()
+            else pages.write(path, text)
+        )
 
     def _kept(self, domain: str, kind: type) -> Path:
         return self.folder / ".kept" / f"{domain}.{kind.__name__.lower()}.json"

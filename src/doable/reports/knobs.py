@@ -58,7 +58,7 @@ def outcomes(fit: Fit, graph: Graph) -> list[str]:
 
 
 def influences(fit: Fit, graph: Graph, seed: int) -> list[Influence]:
-    found = []
+    found: list[Influence] = []
     for knob, outcome in _pairs(fit, graph):
         try:
             if len(found) >= MOST_PAIRS:
@@ -92,9 +92,12 @@ def _influence(fit: Fit, graph: Graph, knob: str, text: str, seed: int) -> Influ
     if question.outcome.name not in fit.graph.descendants([knob]):
         raise InputError(f"Its paths to {question.outcome.name} run through nodes that never vary.")
     seen, values = data.values[knob][data.observed(knob)], usual_values(data, knob)
-    if len(values) > MOST_LEVELS:
-        commonest = sorted(values, key=lambda value: -(seen == family.parse(value)).sum())[:MOST_LEVELS]
-        values = commonest[::-1]
+    if isinstance(family, Levelled):
+        counts = {value: int((seen == family.parse(value)).sum()) for value in values}
+        commonest = sorted(values, key=lambda value: -counts[value])[:MOST_LEVELS]
+        values = [value for value in values if counts[value] and value in commonest]
+        if len(values) < 2:
+            raise InputError("It has one value wherever it exists. Gather rows where it varies.")
     changes = [Change.parse(data, knob, value) for value in values]
     found = effect(question, Comparison([{knob: change} for change in changes], {}, False, (), None, LEVEL))
     if isinstance(family, Levelled):
@@ -127,7 +130,6 @@ def _doses(fit: Fit, knob: str, seen: Array) -> list[float]:
     """Even steps, and the quartiles, between which most of a skewed number lies. Rounded, to be read."""
     exact = np.unique([*usual_doses(fit.data, knob), *np.quantile(seen, [0.25, 0.5, 0.75], method="nearest")])
     decimals = 2 - int(np.floor(np.log10(np.ptp(exact) or 1)))
-    rounded = [
-        max(np.round(dose, decimals), float(f"{dose:.2g}"), key=lambda x: -abs(x - dose)) for dose in exact
-    ]
+    by_range, by_size = exact.round(decimals), np.array([float(f"{dose:.2g}") for dose in exact])
+    rounded = np.where(abs(by_range - exact) < abs(by_size - exact), by_range, by_size)
     return [float(dose) for dose in np.unique(np.clip(rounded, seen.min(), seen.max()))]

@@ -32,15 +32,18 @@ class Mask:
         self._labels: dict[str, tuple[str, str]] = {}
         self._aliases: dict[str, str] = {}
         self._levels: dict[str, str] = {}
-        for node in self._nodes if data else ():
-            assert data
+        if data:
+            self._learn_all(data)
+
+    def _learn_all(self, data: Dataset) -> None:
+        for node in sorted(self._nodes):
             family = data.families.get(node)
             levels = family.levels if isinstance(family, Levelled) else ()
             self._levels |= dict.fromkeys(levels, node)
             for label in (*data.groups.get(node, ()), *levels):
-                self.learn(node, label)
+                self._learn(node, label)
 
-    def learn(self, node: str, label: object) -> None:
+    def _learn(self, node: str, label: object) -> None:
         text, key = str(label), contact_key(label)
         for spelling in {text, key, repr(text)[1:-1], text.rpartition("/")[2]} if text != UNLABELLED else ():
             if spelling.strip():
@@ -49,7 +52,7 @@ class Mask:
     def over[T](self, content: T) -> T:
         """A masked copy of any nesting of dataclasses, mappings and sequences."""
         for node, label in self._stated(content):
-            self.learn(node, label)
+            self._learn(node, label)
         return self._copy(content)  # type: ignore[no-any-return]
 
     def _stated(self, value: Any) -> Iterator[tuple[str, object]]:
@@ -58,6 +61,7 @@ class Mask:
 
     def _parts(self, value: Any) -> dict[Any, tuple[str | None, Any]]:
         """What a value holds, each part with the private node that it is a value of, if it is one."""
+        parts: dict[Any, Any]
         owners: Mapping[Any, Any] = {}
         if is_dataclass(value):
             parts = {field.name: getattr(value, field.name) for field in fields(value)}
@@ -106,9 +110,8 @@ class Mask:
         if text in self._levels:
             return self._alias(self._levels[text], contact_key(text))
         folded = text.casefold()
-        if not (present := [label for label in self._labels if label.casefold() in folded]):
-            return re.sub(_ADDRESS, lambda match: self._alias(CONTACT, contact_key(match[0])), text)
-        names = sorted([*present, *(name for name in self._kept if name in text)], key=len, reverse=True)
+        present = [name for name in (*self._labels, *self._kept) if name and name.casefold() in folded]
+        names = sorted(present, key=len, reverse=True)
 
         def replacement(match: re.Match[str]) -> str:
             if match.lastindex is None:

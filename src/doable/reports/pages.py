@@ -41,7 +41,8 @@ def destination(output: Path | str) -> Path:
 def write(path: Path, text: str) -> Path:
     """Whole or not at all, and never readable by others, even for a moment."""
     with writing(path):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for folder in [folder for folder in reversed(path.parents) if not folder.exists()]:
+            folder.mkdir(mode=0o700, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=path.parent, prefix=DRAFT, delete_on_close=False) as draft:
             draft.write(text.encode())
             draft.flush()

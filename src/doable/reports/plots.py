@@ -1,6 +1,7 @@
 """What `.plot()` draws for each result: the same figures as the pages hold."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import singledispatch
 from typing import Any
 
@@ -67,11 +68,16 @@ def _moved(moves: list[Any]) -> Drawing:
 
 def _demo(result: Any) -> Drawing:
     rows = [
-        Row.of(f"{e.treatment}: {e.value} vs {e.versus}", e.estimate, percent=True, sign="+", beside=e.truth)
+        replace(
+            Row.of(f"{e.treatment}: {e.value} vs {e.versus}", e.estimate, percent=True, sign="+"),
+            beside=e.naive,
+            truth=e.truth,
+        )
         for e in result.effects
     ]
-    title, names = "Effects on the chance of a reply", ("estimate", "truth")
-    return forest(title, rows, "percentage points", percent=True, sign="+", mark=0, names=names)
+    title, names = "What changes the chance of a reply?", ("effect, 95% interval", "naive difference")
+    axis = "percentage points, in a simulated mailbox"
+    return forest(title, rows, axis, percent=True, sign="+", mark=0, names=names)
 
 
 def _simulation(result: Any) -> Drawing:

@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 from doable.errors import InputError
 from doable.reports import pages
 from doable.reports.drawing import (
-    AMBER,
     BLUE,
     POINTS_PER_INCH,
     SMALL,
@@ -62,15 +61,10 @@ class Study:
         )
 
     def masked(self) -> "Study":
-        """A study holds no rows, but its subgroups and covariates can name the levels of a group."""
-        group, findings = self.findings.spec.get("group"), self.findings
-        private = {"contact", *([group] if group else [])}
+        """A study holds no rows, but its subgroups may be contacts, and its notes may quote a cell."""
+        findings = self.findings
+        private = [group] if (group := findings.spec.get("group")) else []
         mask = Mask(private, [*private, *findings.covariates, *findings.estimands])
-        balances = [each.diagnostics.balance for each in findings.estimands.values()]
-        for name in (row.covariate for each in balances if each for row in each.covariates):
-            column, _, level = name.partition("=")
-            if column in private and level:
-                mask.learn(column, level)
         return mask.over(replace(self, findings=replace(findings, excluded={}), iteration=None))
 
     def html(self, *, is_masked: bool) -> str:
@@ -84,7 +78,7 @@ class Study:
             title=title,
             meaning=lambda key: MEANINGS[kind_of(key)],
             advice=ADVICE,
-            estimates=estimates(findings).svg() if _rows(findings) else None,
+            estimates=[(heading, estimates(part).svg()) for heading, part in _parts(findings) if _rows(part)],
             placebo=_svg(findings, figures.placebo, 30 * len(findings.estimands) + 20),
             balance=_svg(findings, figures.balance, 19 * min(len(findings.covariates), 15) + 40),
             overlap=_svg(findings, figures.overlap, 170) if findings.propensities else None,
@@ -100,21 +94,19 @@ def estimates(findings: Findings) -> Drawing:
     return forest(heading, rows, f"difference in {findings.measure}", sign="+", mark=0, names=names)
 
 
+def _parts(findings: Findings) -> list[tuple[str, Findings]]:
+    """With subgroups, each estimand takes a figure of its own."""
+    if not any(each.subgroups for each in findings.estimands.values()):
+        return [("The estimates", findings)]
+    return [(title(key), replace(findings, estimands={key: e})) for key, e in findings.estimands.items()]
+
+
 def _rows(findings: Findings) -> list[Row]:
     """As the rows of any other effect, so that long names of subgroups fit a phone."""
-    parts: list[tuple[str, Interval, str, float | None]] = [
-        (title(key), each, BLUE, each.naive.estimate) for key, each in findings.estimands.items()
-    ]
-    parts += [
-        (
-            f"{title(key)}, {part.column}: {part.level}",
-            part,
-            AMBER if part.share_outside > 0.5 else VIOLET,
-            None,
-        )
-        for key, each in findings.estimands.items()
-        for part in each.subgroups
-    ]
+    parts: list[tuple[str, Interval, str, float | None]] = []
+    for key, each in findings.estimands.items():
+        parts.append((title(key), each, BLUE, each.naive.estimate))
+        parts += [(f"in {part.column}: {part.level}", part, VIOLET, None) for part in each.subgroups]
     return [
         Row(label, str(each).replace("-", MINUS), each.figures[0], each.figures[2:], colour, naive)
         for label, each, colour, naive in parts

@@ -3,10 +3,17 @@
 import re
 import unicodedata
 from dataclasses import replace
+from string import ascii_uppercase
 
 from doable.results import Estimate, shown
 
 MINUS = "\N{MINUS SIGN}"
+_BREADTHS = {
+    **dict.fromkeys(ascii_uppercase, 0.72),
+    **dict.fromkeys(" .,:()iljtfr", 0.36),
+    **dict.fromkeys(f"=+<>^~#&w{MINUS}", 0.84),
+    **dict.fromkeys("MWm@%…", 1.0),
+}
 
 
 def is_chance(quantity: str) -> bool:
@@ -22,7 +29,8 @@ def figures(estimate: Estimate, *, percent: bool = False, sign: str = "") -> tup
     """The mean and its interval, with as many decimals as the sd warrants."""
     factor = 100 if percent else 1
     decimals = replace(estimate, sd=estimate.sd * factor).decimals
-    form = f"{sign},.{min(decimals, 2) if percent else decimals}f" if estimate.sd else f"{sign},.6g"
+    decimals = min(decimals, max(decimals - 1, 1)) if percent else decimals  # tenths of a point mostly do
+    form = f"{sign},.{decimals}f" if estimate.sd else f"{sign},.6g"
     mean, lower, upper = (
         format(value * factor, form).replace("-", MINUS)
         for value in (estimate.mean, estimate.lower, estimate.upper)
@@ -48,13 +56,7 @@ def legible(text: str) -> str:
 
 def breadth(text: str) -> float:
     """In ems, judged without a font: the reader's browser may have one that this machine lacks."""
-    return sum(
-        1 if unicodedata.east_asian_width(c) in "WF" or c in "MWmw@%"
-        else 0.34 if c in " .,:()iljtfr"
-        else 0.72 if c.isupper()
-        else 0.6
-        for c in text
-    )  # fmt: skip
+    return sum(1 if unicodedata.east_asian_width(c) in "WF" else _BREADTHS.get(c, 0.62) for c in text)
 
 
 def clipped(value: object, ems: float) -> str:

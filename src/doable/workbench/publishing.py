@@ -53,13 +53,12 @@ class Publisher(Bench):
                 )
                 return otherwise
 
-        counts = attempt("the log", self.workspace.log.counts, {}) if version.fit.data.actions else {}
         evidence = Evidence(
             activity=attempt("the decisions", lambda: Activity.of(self._trail(), domain), Activity()),
             score=attempt("the calibration", lambda: self._score(domain, replay, seed), None),
             courses=attempt("the earlier fits", lambda: self._courses(domain, version), ()),
             checked=attempt("the graph's checks", lambda: self._checked(domain, version, may_check), None),
-            pending=counts.get(folded(domain), (0, 0))[1],
+            pending=attempt("the log", lambda: self._pending(domain), 0) if version.fit.data.actions else 0,
             troubles=tuple(troubles),
         )
         return DomainPage.of(domain, version, self._graph(domain), evidence, mask=mask, seed=seed)
@@ -116,6 +115,9 @@ class Publisher(Bench):
             return self.shelf.keep(domain, found, version.sha256)
         except InputError:  # a workspace that can only be read still gets its page
             return found
+
+    def _pending(self, domain: str) -> int:
+        return self.workspace.log.counts().get(folded(domain), (0, 0))[1]
 
     def _score(self, domain: str, replay: bool, seed: int) -> "DomainScore | None":
         from doable.workbench.auditing import Auditing
