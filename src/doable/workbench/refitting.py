@@ -16,6 +16,7 @@ from doable.nightly.summary import DomainRefit, WorkspaceRefit
 from doable.workbench import sources
 from doable.workbench.bench import DRAWS
 from doable.workbench.fitted import Effort, TableStamp, new_version, refresh_estimates
+from doable.workbench.publishing import Publisher
 
 CRASH = 1
 
@@ -44,6 +45,7 @@ class Job:
         read = tuple(_read(workspace, source) for source in config.sources)
         names = self.domains or (*config.domains, *config.tables, *workspace.graphs())
         done = tuple(self._attempt(workspace, domain) for domain in dict.fromkeys(names))
+        done = _with_pages(workspace, done)
         codes = [InputError.exit_code for source in read if source.state == "failed"]
         code = max([0, *codes, *(domain.exit_code for domain in done)])
         return WorkspaceRefit(workspace.root, read, done, exit_code=code)
@@ -117,8 +119,7 @@ def _promoted(domain: str, version: Version, before: Pointer) -> DomainRefit:
 
 
 def _publish(workspace: Workspace, done: DomainRefit) -> DomainRefit:
-    """All that follows from the fit in use, new or not. Whatever else must be refreshed each night, such
-    as a report, belongs here."""
+    """All that follows from the fit in use, new or not."""
     if (version := Version.current(workspace.estimates(done.domain))) is None:
         return done
     done = replace(done, posterior=version.path)
@@ -127,6 +128,26 @@ def _publish(workspace: Workspace, done: DomainRefit) -> DomainRefit:
         return replace(done, pruned=prune(workspace, done.domain))
     except InputError as error:
         return replace(done, warnings=(*done.warnings, str(error)), exit_code=error.exit_code)
+
+
+def _with_pages(workspace: Workspace, done: tuple[DomainRefit, ...]) -> tuple[DomainRefit, ...]:
+    """Pages come last, and one that fails is only a warning. Only a new fit is checked, since that loads
+    PyMC."""
+    publisher = Publisher(workspace.root)
+    troubles = {
+        each.domain: f"The last refit failed: {each.detail}" for each in done if each.state == "failed"
+    }
+    failures = publisher.refresh(
+        {each.domain: each.state in ("refitted", "updated") for each in done}, troubles
+    )
+    try:
+        publisher.index(troubles | failures)
+    except Exception as error:
+        logger.warning(f"The index of {workspace.root} could not be refreshed: {error}")
+    return tuple(
+        replace(each, warnings=(*each.warnings, failures[each.domain])) if each.domain in failures else each
+        for each in done
+    )
 
 
 def _read(workspace: Workspace, source: Source) -> SourceRead:
