@@ -76,6 +76,19 @@ def test_a_yes_no_node_that_never_nears_certainty_is_miscalibrated(fitted, rng):
     assert any(step.startswith("y is not distributed") for step in check.next_steps)
 
 
+def test_a_history_raises_no_alarm_through_its_group(fitted, rng):
+    warmth, silences, rows = rng.normal(size=150), np.zeros(150), []
+    for _ in range(10):
+        t = coin(rng, warmth)
+        y = coin(rng, warmth + 0.5 * t - 0.2 * silences)
+        rows.append(pd.DataFrame({"g": range(150), "silences": silences, "t": t, "y": y}))
+        silences = (silences + 1) * (1 - y)
+    graph = {"g": node("group"), "silences": node("count", history=True), "t": node("binary", "g")}
+    graph["y"] = node("binary", "g", "silences", "t", shapes={"silences": "linear"})
+    check = fitted(graph, pd.concat(rows)).check("g")
+    assert check.verdict == "consistent", check.next_steps
+
+
 def test_a_hidden_node_excuses_the_dependence_that_it_explains(fitted, rng):
     u = rng.normal(size=N)
     table = {"a": u + rng.normal(size=N), "b": u + rng.normal(size=N), "c": rng.normal(size=N)}

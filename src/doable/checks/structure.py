@@ -1,7 +1,8 @@
 """What the graph says is absent: edges, interactions, and curves where it declares lines."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import stats
 from doable.arrays import Array
 from doable.checks.scores import ScoreTests
 from doable.graph.identify import pillow
+from doable.graph.schema import Graph
 from doable.models.dataset import Dataset, Values
 from doable.models.families.levelled import Levelled
 from doable.models.fit import Fit
@@ -45,36 +47,48 @@ def structure_tests(fit: Fit) -> Iterator[Test]:
         problem = Problem.of(mechanism, data, values, merge=False)
         tests, rows = ScoreTests(approximate(problem)), problem.rows
         groups = [values[other][rows].astype(int) for other in given if other in data.groups]
+        test = partial(_test, tests, graph, groups)
         for other in before:
             if (
                 other in given
-                or _related_by_definition(data, name, other)
+                or _related_by_definition(data, name, other, given)
                 or np.isnan(values[other][rows]).all()
             ):
                 continue
             if other in data.groups:
                 p_value = tests.of_group(values[other][rows].astype(int))
             else:
-                columns = _columns(data, other, values[other][rows])
-                p_value = _test(tests, columns if graph.nodes[other].history else _within(columns, groups))
+                p_value = test([other], _columns(data, other, values[other][rows]))
             if p_value is not None:
                 yield Test("independence", name, (other,), given, p_value)
         for kind, parents, columns in _forms(data, name, {n: values[n][rows] for n in mechanism.inputs}):
-            if (p_value := _test(tests, _within(columns, groups))) is not None:
+            if (p_value := test(parents, columns)) is not None:
                 yield Test(kind, name, parents, given, p_value)
 
 
-def _test(tests: ScoreTests, columns: Array) -> float | None:
-    varying = columns[:, columns.std(axis=0) > 1e-9]
-    return tests.of_columns(varying / varying.std(axis=0)) if varying.size else None
+def _test(
+    tests: ScoreTests, graph: Graph, groups: list[Array], nodes: Sequence[str], columns: Array
+) -> float | None:
+    """Rows are compared within groups. For a history that brings in the group's later outcomes, while the
+    plain comparison brings in the group itself. A true finding shows in both."""
+    versions = [_within(columns, groups)]
+    if groups and any(graph.nodes[node].history for node in nodes):
+        versions.append(columns)
+    varying = [each[:, each.std(axis=0) > 1e-9] for each in versions]
+    p_values = [tests.of_columns(each / each.std(axis=0)) for each in varying if each.size]
+    return max((p_value for p_value in p_values if p_value is not None), default=None)
 
 
-def _related_by_definition(data: Dataset, name: str, other: str) -> bool:
-    """A history is computed from its group's past, and a trait describes its group."""
+def _related_by_definition(data: Dataset, name: str, other: str, given: Collection[str]) -> bool:
+    """A history is computed from its group's past, and a trait describes its group. So those go with each
+    other, and with whatever one of them acts on."""
     groups = data.groups.keys() & data.values.keys()
-    return all(
-        data.graph.nodes[n].history or any(data.is_trait(n, group) for group in groups) for n in (name, other)
-    )
+
+    def of_a_group(node: str) -> bool:
+        return data.graph.nodes[node].history or any(data.is_trait(node, group) for group in groups)
+
+    sources = {other, *data.graph.ancestors([other])} & data.values.keys() - {*given}
+    return of_a_group(name) and any(map(of_a_group, sources))
 
 
 def _forms(data: Dataset, name: str, values: Values) -> Iterator[tuple[str, tuple[str, ...], Array]]:
