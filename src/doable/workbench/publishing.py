@@ -106,13 +106,14 @@ class Publisher(Bench):
 
         from doable.reports.diagnostics import Checked
 
-        if (kept := self.shelf.recall(domain, Checked, version.sha256)) or not may_check:
+        sampling = store.digest(version.fit.health)  # the same while refits keep every node
+        if (kept := self.shelf.recall(domain, Checked, sampling)) or not may_check:
             return kept
         from doable.checks.verdict import check
 
         found = TypeAdapter(Checked).validate_python(check(version.fit, 0).to_dict())
         try:
-            return self.shelf.keep(domain, found, version.sha256)
+            return self.shelf.keep(domain, found, sampling)
         except InputError:  # a workspace that can only be read still gets its page
             return found
 

@@ -3,14 +3,6 @@
 from collections.abc import Callable, Hashable
 from threading import Lock
 
-import pymc as pm
-import pytensor
-import pytensor.tensor as pt
-from pymc.logprob.utils import local_remove_check_parameter
-from pymc.pytensorf import rewrite_pregrad
-from pytensor.graph.rewriting.basic import in2out
-from pytensor.graph.rewriting.utils import rewrite_graph
-
 from doable.arrays import Array
 from doable.models.families.base import Family
 
@@ -29,6 +21,15 @@ def likelihood_of(family: Family) -> Likelihood:
 
 
 def _compile(family: Family) -> Likelihood:
+    # Imported here, since a process that only hands out work or keeps nodes never needs them.
+    import pymc as pm
+    import pytensor
+    import pytensor.tensor as pt
+    from pymc.logprob.utils import local_remove_check_parameter
+    from pymc.pytensorf import rewrite_pregrad
+    from pytensor.graph.rewriting.basic import in2out
+    from pytensor.graph.rewriting.utils import rewrite_graph
+
     eta, spread, y, censored, weights = pt.matrix(), pt.vector(), pt.vector(), pt.vector(), pt.vector()
     rows = family.log_likelihood(pm, y, censored, eta, spread)
     # The links keep every parameter valid, so the checks would only cost time.
