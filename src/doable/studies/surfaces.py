@@ -23,6 +23,9 @@ FOR_PROPENSITY = Effort(chains=1, rounds=7, candidates=250, records=5)
 FOR_QUICK_PROPENSITY = Effort(chains=1, rounds=3, candidates=100, records=2)
 LEAST_PROPENSITY = 1e-6
 IMPORTANCE_ROWS = 2000
+RULED_OUT = 0.05
+"""A row is as good as barred from an arm below this multiple of the arm's mean propensity."""
+MOST_RULED_OUT = 0.1
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ def fit_surfaces(sample: Sample, *, seed: int, quick: bool = False) -> Surfaces:
         expected,
         outcome.y - expected[np.arange(len(arm)), arm],
         [fault for fault, passed in checks.items() if not passed],
-        _importance(surface, list(sample.covariates)),
+        _importance(surface, list(sample.covariates.columns)),
         surface,
         outcome.slope(etas),
         rng.permutation(np.append(half, -half)),
@@ -138,7 +141,7 @@ def _design(
         return added([(np.bincount(group, column) / np.bincount(group))[group] for column in varying])
 
     chances = added(list(propensity.T[1:]))
-    shared_chances = added([_within_common_range(chance, arm) for chance in propensity.T[1:]])
+    shared_chances = added(_within_common_range(propensity, arm))
     arm_means = group_means([1.0 * (arm == each) for each in range(1, arms)])
     covariate_means = group_means([] if group is None else [c for v in covariates for c in v.main_columns()])
     dictionary = Dictionary(variables, arm, arms)
@@ -150,10 +153,15 @@ def _design(
     return dictionary, Backbone.of(dictionary, dictionary.main_effects(arm_means), ridges)
 
 
-def _within_common_range(chance: Array, arm: Array) -> Array:
-    """Clipped to the range that every arm has, so that no arm's slope is carried beyond its rows."""
-    lows, highs = np.transpose([np.quantile(chance[arm == each], [0.025, 0.975]) for each in np.unique(arm)])
-    return chance.clip(lows.max(), highs.min())
+def _within_common_range(propensity: Array, arm: Array) -> list[Array]:
+    """The propensities that the effect may vary with, clipped to the range that every arm has. There are
+    none if many rows are barred from an arm: a slope that is mostly noise would be carried to them all."""
+    if (propensity < RULED_OUT * propensity.mean(axis=0)).any(axis=1).mean() > MOST_RULED_OUT:
+        return []
+    ranges = np.array(
+        [np.quantile(propensity[arm == each], [0.025, 0.975], axis=0) for each in np.unique(arm)]
+    )
+    return list(propensity.clip(ranges[:, 0].max(axis=0), ranges[:, 1].min(axis=0)).T[1:])
 
 
 def _guarded(models: Sequence[Model]) -> list[Model]:

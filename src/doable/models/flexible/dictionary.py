@@ -80,13 +80,13 @@ class Dictionary:
             if arm is not None:
                 codes[0] = arm
             out: Array = np.empty((len(factors), len(chunk)), dtype=dtype)
-            own = np.ones(len(chunk), dtype) if scale is None else scale[chunk].astype(dtype)
+            own: Array = np.ones(len(chunk), dtype) if scale is None else scale[chunk].astype(dtype)
             kernels.multiply(self.table, self.owners, codes, factors, own, out)
             yield chunk, out
 
     def predict(self, products: Sequence[Product], coefficients: Array, arm: int | None = None) -> Array:
         """`coefficients` are shaped (..., product), and the result (..., row)."""
-        used = np.flatnonzero(np.atleast_2d(coefficients).any(axis=0))
+        used = np.flatnonzero(np.atleast_2d(coefficients).any(axis=0)).tolist()
         chunks = self.columns([products[k] for k in used], np.arange(self.codes.shape[1]), arm=arm)
         return np.concatenate([coefficients[..., used] @ columns for _, columns in chunks], axis=-1)
 

@@ -53,10 +53,11 @@ def walk(
         np.diag(gram).copy(),
     )
     size, width_uses = 0, np.ones(len(variances))
-    for k in np.flatnonzero(start):
-        size = _add(state, size, gram, k, start[k] - 1, variances)
-        use(urns, k, 1)
-        width_uses[start[k] - 1] += 1
+    for k in range(len(start)):
+        if start[k]:
+            size = _add(state, size, gram, k, start[k] - 1, variances)
+            use(urns, k, 1)
+            width_uses[start[k] - 1] += 1
     models, weights = np.zeros((len(heats), len(pull)), np.int8), np.empty(len(pull))
     for record, heat in enumerate(heats):
         for _ in range(steps):
@@ -103,7 +104,7 @@ def _evidence_for_widths(state: State, place: int, variances: Array, heat: float
     precision = 1 / state.covariance[place, place]
     left = max(precision - 1 / variances[state.widths[place]], 0.0)
     gains = (state.mean[place] * precision) ** 2 / (left + 1 / variances) / (2 * heat)
-    return np.exp(gains - gains.max()) / np.sqrt(1 + left * variances)  # type: ignore[no-any-return]
+    return np.asarray(np.exp(gains - gains.max()) / np.sqrt(1 + left * variances))
 
 
 @compiled

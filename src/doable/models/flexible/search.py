@@ -72,7 +72,7 @@ class Search:
         """The prior variance of each column of the backbone and the pool."""
         outcome = self.working.outcome
         fixed = self.backbone.variances(outcome.wide_sd, model.ridge_sds)
-        return outcome.unit**2 * np.append(fixed, model.variances(pool))
+        return np.asarray(outcome.unit**2 * np.append(fixed, model.variances(pool)))
 
     def _some_rows(self) -> Array:
         """An equal share for each arm, as far as it has the rows."""
@@ -140,7 +140,7 @@ class Search:
             int(self.rng.integers(2**31)),
         )
         return [
-            Model(model.ridge_sds, {pool[k]: int(record[k]) - 1 for k in np.flatnonzero(record)})
+            Model(model.ridge_sds, {pool[k]: int(record[k]) - 1 for k in np.flatnonzero(record).tolist()})
             for record in records[np.equal(heats, 1)]
         ]
 
