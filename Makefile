@@ -17,6 +17,7 @@ lint: install
 
 install: $(UV)
 	@$(UV) sync --quiet
+	@.venv/bin/python -m compileall -q src
 
 # Run from elsewhere, since pyenv would hold this folder to a Python that may not be installed yet.
 .tools/uv/bin/uv:

@@ -9,6 +9,10 @@ CHOICES_SHOWN = 12
 class DoableError(Exception):
     exit_code = 2
 
+    def _render_traceback_(self) -> list[str]:
+        """A notebook shows this in place of a traceback."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 class InputError(DoableError, ValueError):
     """Bad input, or a question that cannot be answered."""

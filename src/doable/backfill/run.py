@@ -14,7 +14,7 @@ from doable.backfill.contract import Derived, Reader, Settings
 from doable.backfill.readers import readers
 from doable.backfill.sources import Batch, Survey
 from doable.backfill.summary import Backfilled, Found, Outlook
-from doable.data.config import Config, folded, time_zone
+from doable.data.config import Config, bare_name, time_zone
 from doable.data.events import Event
 from doable.data.log import Merged
 from doable.data.workspace import Workspace
@@ -87,7 +87,7 @@ def backfill(
     merged = workspace.log_in(settings.timezone).merge(events, dry_run=dry_run)
 
     def outlook(domain: str) -> Outlook | None:
-        logged = [event for event in merged.events if event.key[0] == folded(domain)]
+        logged = [event for event in merged.events if event.key[0] == bare_name(domain)]
         return assess(workspace, domain, logged, settings.timezone or "UTC") if assess and logged else None
 
     domains = dict.fromkeys(name for each in done for name in _domains(*each))
@@ -157,7 +157,7 @@ def _derive(attempts: Sequence[_Attempt], settings: Settings, log: Sequence[Even
             if attempt.tried == settings:
                 continue
             attempt.tried = settings
-            logged = [event for event in log if event.key[0] == folded(attempt.batch.domain)]
+            logged = [event for event in log if event.key[0] == bare_name(attempt.batch.domain)]
             try:
                 attempt.derived, attempt.error = attempt.batch.derive(replace(settings, logged=logged)), None
             except InputError as error:
@@ -194,7 +194,7 @@ def _found(
     own = [each for each in done if domain in _domains(*each)]
     events = [event for _, derived in own for event in derived.events if event.domain == domain]
     skipped = sum((batch.skipped + derived.skipped for batch, derived in own), Counter[str]())
-    fates = merged.by_domain.get(folded(domain), Counter())
+    fates = merged.by_domain.get(bare_name(domain), Counter())
     return Found(
         domain=domain,
         formats=dict(Counter(source.format for batch, _ in own for source in batch.usable)),

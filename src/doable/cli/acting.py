@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from doable.cli.options import AnyDomain, Domain, Given, Level
+from doable.cli.options import AnyDomain, FittedDomain, Given, Level
 from doable.cli.shell import command, group
 
 if TYPE_CHECKING:
@@ -20,8 +20,8 @@ Limit = Annotated[int, Option(help="List at most so many.")]
 @command
 def decide(
     bench: "Workbench",
-    domain: Domain,
     action: Annotated[str, Option(help="The action's name, as the log and the protected list spell it.")],
+    domain: FittedDomain = None,
     given: Given = None,
     option: Annotated[
         list[str] | None,

@@ -51,7 +51,7 @@ class Config(Document):
 
     def protects(self, action: str) -> bool:
         """Whether the action needs a person's approval, however its case and separators are spelt."""
-        return folded(action) in {folded(name) for name in self.protected_actions}
+        return bare_name(action) in {bare_name(name) for name in self.protected_actions}
 
     @model_validator(mode="before")
     @classmethod
@@ -118,6 +118,6 @@ def time_zone(name: str) -> ZoneInfo:
 
 
 @lru_cache(maxsize=1024)
-def folded(name: str) -> str:
+def bare_name(name: str) -> str:
     """What is left of a name without its case and separators."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field, field_validator, model_validator
 
-from doable.data.config import folded
+from doable.data.config import bare_name
 from doable.data.spelling import label
 from doable.data.versions import check_version
 from doable.documents import Document
@@ -68,7 +68,7 @@ class Event(Document):
     @property
     def key(self) -> Key:
         """Folded, or a line that says "Email" would drop out of the data without a word."""
-        return folded(self.domain), self.id
+        return bare_name(self.domain), self.id
 
     @property
     def pending(self) -> bool:
@@ -90,7 +90,7 @@ class Event(Document):
     @field_validator("outcome")
     @classmethod
     def _unresolved_in_any_spelling(cls, outcome: str) -> str:
-        return folded(outcome) if folded(outcome) in (PENDING, UNKNOWN) else outcome
+        return bare_name(outcome) if bare_name(outcome) in (PENDING, UNKNOWN) else outcome
 
     @field_validator("time", "outcome_observed_at", "check_at", mode="before")
     @classmethod

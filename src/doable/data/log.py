@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from doable.data.config import folded, time_zone
+from doable.data.config import bare_name, time_zone
 from doable.data.events import Event, Key, contact_key
 from doable.data.index import Index, storable
 from doable.data.journal import Journal, Record
@@ -27,7 +27,7 @@ class Merged:
     updated: int
     unchanged: int
     by_domain: dict[str, Counter[str]] = field(default_factory=dict, compare=False)
-    """The same three counts, by each domain's folded name."""
+    """The same three counts, by each domain's bare name."""
     events: list[Event] = field(default_factory=list, compare=False, repr=False)
     """The whole log after the merge."""
 
@@ -44,7 +44,7 @@ class ActionLog:
 
     def events(self, domain: str | None = None) -> list[Event]:
         """The current version of each event, in an order that does not depend on that of the lines."""
-        events = (event for (of, _), event in self._latest().items() if not domain or of == folded(domain))
+        events = (event for (of, _), event in self._latest().items() if not domain or of == bare_name(domain))
         return sorted(events, key=lambda event: (event.time.timestamp(), event.id))
 
     def find(self, domain: str | None, id: str) -> Event:
@@ -54,7 +54,7 @@ class ActionLog:
             "id >= :start AND id < :end AND :start != '' AND :domain IN ('', domain) ORDER BY id LIMIT 3",
             start=start,
             end=start + _AFTER_ALL,
-            domain=folded(domain or ""),
+            domain=bare_name(domain or ""),
         )
         matches = [event for event in matches if event.id == id] or matches
         if not matches:
@@ -66,14 +66,14 @@ class ActionLog:
         return matches[0]
 
     def holds(self, domain: str, id: str) -> bool:
-        return bool(self._select("id = :id AND domain = :domain", id=storable(id), domain=folded(domain)))
+        return bool(self._select("id = :id AND domain = :domain", id=storable(id), domain=bare_name(domain)))
 
     def with_contact(self, domain: str, contact: object, until: datetime, most: int) -> list[Event]:
         """The contact's latest events up to that time, the oldest first."""
         return self._select(
             "domain = :domain AND contact = :contact AND time <= :until "
             "ORDER BY time DESC, id DESC LIMIT :most",
-            domain=folded(domain),
+            domain=bare_name(domain),
             contact=storable(contact_key(contact)),
             until=until.timestamp(),
             most=most,
@@ -87,14 +87,14 @@ class ActionLog:
         return self._select(
             "pending AND live = 1 AND :domain IN ('', domain) AND coalesce(due, time + :window) <= :until "
             "ORDER BY coalesce(due, time + :window), id LIMIT :most",
-            domain=folded(domain or ""),
+            domain=bare_name(domain or ""),
             window=window.total_seconds(),
             until=until.timestamp() if until else math.inf,
             most=most,
         )
 
     def counts(self) -> dict[str, tuple[int, int]]:
-        """How many events each folded domain has, and how many of those are pending."""
+        """How many events each domain has, by its bare name, and how many of those are pending."""
         return {
             domain: (events, pending) for domain, events, pending in self._index.rows("SELECT * FROM counts")
         }

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from doable.data.config import Config, folded
+from doable.data.config import Config, bare_name
 from doable.data.events import contact_key
 from doable.data.workspace import Workspace
 from doable.decisions.approval import Decided
@@ -31,7 +31,7 @@ def objections(request: Request, graph: Graph, config: Config, data: Dataset) ->
     for name, first in guarded_groups(config, graph, request.domain).items():
         if data.groups.get(name) and name not in given:
             yield f"No {name} is given, so this may be {first}, a protected action. Give the {name}."
-    if data.actions and folded(request.action) not in map(folded, data.actions):
+    if data.actions and bare_name(request.action) not in map(bare_name, data.actions):
         yield (
             f"The model has never seen {request.action}, which may be a protected action by another name. "
             f"It knows {shown([*data.actions])}."

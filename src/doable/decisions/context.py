@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from doable.data.clock import clock_fields
-from doable.data.config import folded
+from doable.data.config import bare_name
 from doable.decisions.history import ELAPSED, WAITED, History
 from doable.decisions.request import Choice, Request, reads_action
 from doable.errors import InputError
@@ -39,7 +39,7 @@ class Context:
     def of(cls, request: Request, graph: Graph, data: Dataset, history: History, zone: tzinfo) -> Self:
         choices = [*request.options, *filter(None, [request.baseline])]
         compares = any(reads_action(graph, name) for choice in choices for name, _ in choice.settings) or any(
-            choice.action and folded(choice.action) != folded(request.action) for choice in choices
+            choice.action and bare_name(choice.action) != bare_name(request.action) for choice in choices
         )
         filled = _from_log(request, graph, data, history) if history.contact or data.actions else {}
         # To compare actions on the rows where each was taken would confound them with their occasions.
@@ -109,10 +109,10 @@ class Context:
             if reads_action(self.graph, name) and self.graph.nodes[name].knob:
                 family, named = data.families[name], (self.graph.nodes[name].source or "").partition(".")[2]
                 levels = family.levels if isinstance(family, Levelled) else ()
-                alike = (level for level in levels if folded(level) == folded(action))
-                settings[name] = folded(named) == folded(action) if named else next(alike, action)
-        if folded(action) != folded(self.request.action):
-            logged = any(folded(each) == folded(action) for each in data.actions) or not data.actions
+                alike = (level for level in levels if bare_name(level) == bare_name(action))
+                settings[name] = bare_name(named) == bare_name(action) if named else next(alike, action)
+        if bare_name(action) != bare_name(self.request.action):
+            logged = any(bare_name(each) == bare_name(action) for each in data.actions) or not data.actions
             if not logged:
                 raise Untestable(f"the data holds no {action}.")
             if settings == self._action_settings(self.request.action):

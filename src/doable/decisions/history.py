@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, Self
 
-from doable.data.config import folded
+from doable.data.config import bare_name
 from doable.data.events import Event
 from doable.data.log import ActionLog
 from doable.data.spelling import truth
@@ -39,9 +39,9 @@ class History:
         sent = [
             event
             for event in log.with_contact(domain, contact, now, EVENTS_READ)
-            if sends(event.action) or TOUCHES in event.before or folded(event.action) == folded(action)
+            if sends(event.action) or TOUCHES in event.before or bare_name(event.action) == bare_name(action)
         ]
-        answering = "reply" in folded(action)
+        answering = "reply" in bare_name(action)
         if not sent:
             return cls(fields={TOUCHES: 0}, answering=answering)
         replies = [time for event in sent if (time := _replied_at(event)) and time <= now]
@@ -58,7 +58,7 @@ class History:
 
 
 def sends(action: str) -> bool:
-    return bool(re.search("send|reply|follow", folded(action)))
+    return bool(re.search("send|reply|follow", bare_name(action)))
 
 
 def _touches(sent: Sequence[Event], replies: Sequence[datetime], now: datetime) -> int:

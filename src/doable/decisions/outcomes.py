@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from doable.data.clock import When, moment
-from doable.data.config import folded, time_zone
+from doable.data.config import bare_name, time_zone
 from doable.data.events import PENDING, Event
 from doable.data.files import replace_text
 from doable.data.workspace import Workspace
@@ -84,7 +84,7 @@ def observe(
     log = workspace.log_in(config.timezone)
     with log.locked():
         event = log.find(domain, id)
-        named = (name for name in workspace.graphs() if folded(name) == event.key[0])
+        named = (name for name in workspace.graphs() if bare_name(name) == event.key[0])
         graph = graph_of(next(named, event.domain))
         seen, context = _sorted_out(graph, event, values)
         if not (seen or context or outcome):
@@ -182,7 +182,7 @@ def pending(workspace: Workspace, domain: str | None, *, due: bool, limit: int, 
 
     with log.locked():
         events = log.open(domain, window, now if due else None, -1 if ics else limit)
-        total = sum(count for of, (_, count) in log.counts().items() if not domain or of == folded(domain))
+        total = sum(count for of, (_, count) in log.counts().items() if not domain or of == bare_name(domain))
     listed = [waiting(event) for event in events]
     if ics:
         _export(listed, ics, now)
@@ -201,7 +201,7 @@ def _export(waiting: list[Waiting], path: Path, now: datetime) -> None:
         )
         reminder, alarm = icalendar.Event(), icalendar.Alarm()
         properties = {
-            "uid": f"{each.id}.{folded(each.domain)}@doable",  # so that a second import doubles nothing
+            "uid": f"{each.id}.{bare_name(each.domain)}@doable",  # so that a second import doubles nothing
             "dtstamp": now,
             "dtstart": each.check_at,
             "dtend": each.check_at + REMINDER_LENGTH,

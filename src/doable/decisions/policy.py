@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from doable.arrays import Array
-from doable.data.config import Config, folded
+from doable.data.config import Config, bare_name
 from doable.decisions.history import CONTACT
 from doable.decisions.request import Request
 from doable.decisions.utility import Option
@@ -95,11 +95,11 @@ class Ruling:
 def protections(config: Config, action: str, logged: Collection[str] = ()) -> Iterator[str]:
     if config.protects(action):
         yield f"{action} is a protected action, so it needs a person's approval."
-    known = {folded(name): name for name in (*logged, *config.protected_actions)}
-    if folded(action) in known:
+    known = {bare_name(name): name for name in (*logged, *config.protected_actions)}
+    if bare_name(action) in known:
         return
-    within = [name for name in map(folded, config.protected_actions) if name and name in folded(action)]
-    if meant := within or get_close_matches(folded(action), known, 1, NEAR_MISS):
+    within = [name for name in map(bare_name, config.protected_actions) if name and name in bare_name(action)]
+    if meant := within or get_close_matches(bare_name(action), known, 1, NEAR_MISS):
         yield f"{action} is no known action, and looks like a slip for {known[meant[0]]}. Check its spelling."
 
 
@@ -197,7 +197,7 @@ def judge(
     reasons = [f"{reason}. It gains {_gain(chosen, baseline)}, which clears the floor of {floor:g}."]
     # Exit code 0 would set off the named action, which has just lost or was never weighed.
     lost = any(request.is_as_named(choice.action, choice.at) for choice in request.options)
-    passed_over = folded(request.action) in {*map(folded, logged)} - {folded(chosen.action or "")}
+    passed_over = bare_name(request.action) in {*map(bare_name, logged)} - {bare_name(chosen.action or "")}
     if (lost or passed_over) and not request.is_as_named(chosen.action, chosen.at):
         instead = f"Do not {request.action} now. The option to take is {chosen.name}."
         return Ruling("refuse", [instead, *reasons, *set_aside], ranked, place)

@@ -9,7 +9,7 @@ from secrets import token_hex
 from typing import Any
 
 from doable.data.clock import When, clock_fields, moment
-from doable.data.config import Config, folded, time_zone
+from doable.data.config import Config, bare_name, time_zone
 from doable.data.events import Event
 from doable.data.log import ID_LENGTH, ActionLog
 from doable.data.workspace import Workspace
@@ -70,7 +70,7 @@ def record(
     )
     meant = decided.meant if decided else {}
     action = action or meant.get("action") or (decided.entry.body["action"] if decided else None)
-    if not action or not folded(action):
+    if not action or not bare_name(action):
         raise InputError("Say what was done: give --action NAME, or --decision ID.")
     derived = _derived(graph, action, taken, zone)
     for name in said.keys() & derived.keys():
@@ -191,7 +191,7 @@ def _tie(
         )
         return (
             on_time
-            and folded(option["action"] or "") == folded(action)
+            and bare_name(option["action"] or "") == bare_name(action)
             and all(_same(actual.get(name), settings[name]) for name in told)
         )
 

@@ -8,7 +8,7 @@ from datetime import datetime, tzinfo
 from typing import Any, Self
 
 from doable.data.clock import moment
-from doable.data.config import folded
+from doable.data.config import bare_name
 from doable.data.spelling import truth
 from doable.decisions.fields import node_of
 from doable.errors import InputError
@@ -36,7 +36,7 @@ class Choice:
     def parse(cls, option: Settings, graph: Graph, action: str, now: datetime, zone: tzinfo) -> Self:
         """`action`, `at` and `cost` describe the option, unless the graph has nodes of those names."""
         if isinstance(option, str):
-            if folded(option) in NOTHING:
+            if bare_name(option) in NOTHING:
                 return cls(None)
             option = re.split(r",(?=[^,=]+=)", option)  # a comma parts settings only before NAME=
         settings, own = list[tuple[str, Any]](), dict[str, Any]()
@@ -49,7 +49,7 @@ class Choice:
                 graph.node(name)
                 settings.append((name, plain(value)))
         action = str(own.get("action", action_set_by(settings, graph) or action))
-        if folded(action) in NOTHING:
+        if bare_name(action) in NOTHING:
             return cls(None)
         at = moment(own["at"], now, zone) if "at" in own else None
         if at and at < now:
@@ -74,9 +74,9 @@ class Request:
     """Whether an assistant asks, which is held to stricter rules."""
 
     def __post_init__(self) -> None:
-        if not folded(self.action):
+        if not bare_name(self.action):
             raise InputError("The action has no name. Give one, as in --action send_followup.")
-        if folded(self.action) in NOTHING:
+        if bare_name(self.action) in NOTHING:
             raise InputError("Doing nothing is no action. Name one, and add --option nothing to compare.")
         if len(self.options) > MOST_OPTIONS:
             raise InputError(
@@ -90,7 +90,7 @@ class Request:
 
     def is_as_named(self, action: str | None, at: datetime | None) -> bool:
         """Whether this is the named action with no wait: what `decide && act` would go on to do."""
-        return folded(action or "") == folded(self.action) and (at is None or at <= self.time)
+        return bare_name(action or "") == bare_name(self.action) and (at is None or at <= self.time)
 
 
 def reads_action(graph: Graph, name: str) -> bool:

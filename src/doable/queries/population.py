@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from doable.arrays import Array
-from doable.data.config import folded
+from doable.data.config import bare_name
 from doable.errors import InputError
 from doable.models.dataset import Dataset, Values
 from doable.models.families.base import Value
@@ -71,7 +71,9 @@ class Population:
     def _add_action(self, action: str) -> None:
         data, values = self.data, self.table()
         own_row = self.rows(values).argmax()
-        self.action = next((logged for logged in data.actions if folded(logged) == folded(action)), None)
+        self.action = next(
+            (logged for logged in data.actions if bare_name(logged) == bare_name(action)), None
+        )
         if self.action is None:
             self.notes.append(f"The log has no {action}, so its other actions stand in as context.")
         elif not self.rows(values).any():

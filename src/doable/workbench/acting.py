@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from doable.data.clock import When, moment
 from doable.data.config import time_zone
@@ -19,14 +18,13 @@ if TYPE_CHECKING:
     from doable.decisions.policy import Decision
     from doable.decisions.request import Weights
     from doable.queries.statements import Settings
-    from doable.workbench.core import Workbench
 
 
 class Acting(Bench):
     def decide(
         self,
-        domain: str,
-        action: str,
+        domain: str | None = None,
+        action: str = "",
         *,
         given: "Settings" = None,
         options: "Sequence[Settings]" = (),
@@ -45,6 +43,7 @@ class Acting(Bench):
         from doable.decisions.request import Choice, Request, weights
         from doable.queries.statements import pairs
 
+        domain = self._domain(domain)
         graph, config = self._graph(domain), self.workspace.config()
         zone = time_zone(config.timezone or "UTC")
         now = moment("now" if time is None else time, datetime.now(UTC), zone)
@@ -120,12 +119,3 @@ class Acting(Bench):
             self.workspace.graph_path(domain)
         path = None if ics is None else Path(ics).expanduser()
         return outcomes.pending(self.workspace, domain, due=due, limit=limit, ics=path)
-
-    def mcp(self) -> None:
-        """Serve assistants over the Model Context Protocol on stdin and stdout, until the client leaves."""
-        if find_spec("mcp") is None:
-            raise InputError('The MCP server needs an extra. Install it with `pip install ".[mcp]"`.')
-        from doable.workbench.server import server
-
-        self.workspace.require()
-        server(cast("Workbench", self)).run()

@@ -3,8 +3,10 @@
 The methods import what they need themselves, so `record` never waits for NumPy, nor `predict` for pandas.
 """
 
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from doable.errors import InputError
 from doable.workbench.acting import Acting
 from doable.workbench.asking import Asking
 from doable.workbench.auditing import Auditing
@@ -31,3 +33,12 @@ class Workbench(Preparing, Asking, Acting, Auditing, Upkeep, Studying, Reporting
         from doable.workbench.demo import demo
 
         return demo(mails, seed)
+
+    def mcp(self) -> None:
+        """Serve assistants over the Model Context Protocol on stdin and stdout, until the client leaves."""
+        if find_spec("mcp") is None:
+            raise InputError('The MCP server needs an extra. Install it with `pip install ".[mcp]"`.')
+        from doable.workbench.server import server
+
+        self.workspace.require()
+        server(self).run()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from doable.backfill.summary import Outlook
-from doable.data.config import folded
+from doable.data.config import bare_name
 from doable.data.events import Event, event_frame
 from doable.data.workspace import Workspace
 from doable.errors import InputError
@@ -20,8 +20,8 @@ MORE = "doable backfill PATH"
 def outlook(workspace: Workspace, domain: str, events: Sequence[Event], timezone: str) -> Outlook:
     from doable.models.encoding import encode  # with pandas, once the exports have left the memory
 
-    graphs = {folded(name): path for name, path in workspace.graphs().items()}
-    if (path := graphs.get(folded(domain))) is None:
+    graphs = {bare_name(name): path for name, path in workspace.graphs().items()}
+    if (path := graphs.get(bare_name(domain))) is None:
         wanted = workspace.root / "graphs" / f"{domain}.yaml"
         return Outlook(
             f"doable fit {domain}",

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from doable.data.config import folded
+from doable.data.config import bare_name
 from doable.errors import InputError
 from doable.graph.export import export
 from doable.results import LEVEL
@@ -135,7 +135,7 @@ class Preparing(Bench):
     def _domain_to_fit(self, data: "Table | None") -> str:
         """The only one with events or a fit. A table could be any domain's, so it needs the name."""
         counts, graphs = self.workspace.log.counts(), self.workspace.graphs()
-        active = [name for name in graphs if folded(name) in counts or self._version(name)]
+        active = [name for name in graphs if bare_name(name) in counts or self._version(name)]
         if data is None and len(active) == 1:
             return active[0]
         choices = graphs if data is not None or not active else active

@@ -5,7 +5,7 @@ from importlib.metadata import version as installed
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from doable.data.config import folded
+from doable.data.config import bare_name
 from doable.errors import DoableError, InputError
 from doable.models import store
 from doable.models.versions import Version
@@ -118,7 +118,7 @@ class Publisher(Bench):
             return found
 
     def _pending(self, domain: str) -> int:
-        return self.workspace.log.counts().get(folded(domain), (0, 0))[1]
+        return self.workspace.log.counts().get(bare_name(domain), (0, 0))[1]
 
     def _score(self, domain: str, replay: bool, seed: int) -> "DomainScore | None":
         from doable.workbench.auditing import Auditing

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Lock
 
-from doable.data.config import Source, folded
+from doable.data.config import Source, bare_name
 from doable.data.workspace import Workspace
 from doable.errors import DoableError, InputError
 from doable.models import store
@@ -68,7 +68,7 @@ class Job:
         elif current and not current.fit.data.actions:
             advice = f"Run `doable fit {domain} --data FILE`, or without --data to use the log."
             return DomainRefit(domain, "held", f"It was fitted on a table that is not registered. {advice}")
-        elif folded(domain) not in workspace.log.counts():
+        elif bare_name(domain) not in workspace.log.counts():
             return DomainRefit(domain, "no data")
         elif not current and domain not in (*config.domains, *self.domains):
             return DomainRefit(

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from doable.data.config import Config, folded
+from doable.data.config import Config, bare_name
 from doable.data.workspace import Workspace
 from doable.errors import InputError
 from doable.graph.schema import Graph
@@ -69,7 +69,7 @@ class Status(Result):
 def status(workspace: Workspace) -> Status:
     counts, config = workspace.log.counts(), workspace.config()
     domains = [
-        _domain(workspace, config, domain, *counts.pop(folded(domain), (0, 0)))
+        _domain(workspace, config, domain, *counts.pop(bare_name(domain), (0, 0)))
         for domain in workspace.graphs()
     ]
     strays = [
