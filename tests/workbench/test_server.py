@@ -17,7 +17,7 @@ from typer.main import get_command
 
 from doable import InputError, Workbench
 from doable.cli import app
-from doable.workbench import acting
+from doable.workbench import core
 from doable.workbench.server import server
 from tests.support import node
 
@@ -175,7 +175,7 @@ def test_over_real_stdio(bench, caplog):
 def test_without_the_extra_or_a_workspace_it_says_so(bench, monkeypatch, tmp_path):
     with pytest.raises(InputError, match="doable init"):
         Workbench(tmp_path / "none").mcp()
-    monkeypatch.setattr(acting, "find_spec", lambda _: None)
+    monkeypatch.setattr(core, "find_spec", lambda _: None)
     with pytest.raises(InputError, match=r"\.\[mcp\]"):
         bench.mcp()
 

@@ -93,7 +93,7 @@ class Fitted(Result):
             noise={
                 n: fit.mechanisms[n].family.law_name
                 for n in data.modelled
-                if len(data.families[n].candidates) > 1
+                if len(getattr(data.families[n], "laws", ())) > 1 and not fit.graph.nodes[n].noise
             },
             notes=data.notes,
             warnings=tuple(dict.fromkeys(health.caveat for health in healths if health.caveat)),
