@@ -124,12 +124,13 @@ def test_groups_treated_whole_count_as_groups(rng):
 
 
 def test_the_interval_widens_where_an_arm_has_no_rows(rng):
-    x = rng.normal(size=N)
-    t = coin(rng, np.zeros(N)) * (x < 0.3)
-    fit = fit_surfaces(sample({"x": x}, t, x**3 + t * (1 + x) + rng.normal(size=N)), seed=1)
-    near, far = x < -0.3, x > 1
-    assert effect(fit, far).sd > 3 * effect(fit, near).sd
-    assert_recovers(effect(fit, far), 1 + x[far].mean(), sd_below=3)
+    x, noise, offered = rng.normal(size=N), rng.normal(size=N), coin(rng, np.zeros(N))
+    seen, unseen = (
+        effect(fit_surfaces(sample({"x": x}, t, x**3 + t * (1 + x) + noise), seed=1), x > 1)
+        for t in (offered, offered * (x < 0.3))
+    )
+    assert unseen.sd > 2 * seen.sd
+    assert_recovers(unseen, 1 + x[x > 1].mean(), sd_below=1)
 
 
 @pytest.mark.parametrize(
