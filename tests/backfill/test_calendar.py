@@ -1,7 +1,6 @@
 import json
 from datetime import UTC, datetime, timedelta
 from io import BytesIO
-from pathlib import PurePosixPath
 
 import pytest
 from hypothesis import given, settings
@@ -59,7 +58,7 @@ def occurrence(slot, start=None, **fields):
 
 def export(text):
     content = text if isinstance(text, bytes) else text.encode()
-    return Export(PurePosixPath("export"), len(content), lambda: BytesIO(content), {})
+    return Export("export", len(content), lambda: BytesIO(content), {})
 
 
 def derived(text, reader=ics, until="2024-06-01", me=(), timezone=None):

@@ -3,7 +3,6 @@ import zipfile
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from io import BytesIO
-from pathlib import PurePosixPath
 
 import pytest
 from hypothesis import assume, given, settings
@@ -27,7 +26,7 @@ fuzz = settings(derandomize=True, deadline=None, max_examples=100, database=None
 
 def export(content, name=BO):
     data = (content if isinstance(content, str) else json.dumps(content)).encode()
-    return Export(PurePosixPath(name), len(data), lambda: BytesIO(data), {})
+    return Export(name, len(data), lambda: BytesIO(data), {})
 
 
 def options(**changes):

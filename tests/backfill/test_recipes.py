@@ -2,7 +2,6 @@ import json
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from io import BytesIO
-from pathlib import PurePosixPath
 
 import pytest
 from hypothesis import given, settings
@@ -167,7 +166,7 @@ def test_a_function_can_be_the_recipe(load):
 def tasks_or_error(reader, text):
     data = text.encode(errors="replace")
     given = Settings(("ada",), "Europe/Berlin", None, timedelta(7), [])
-    export = Export(PurePosixPath("export"), len(data), lambda: BytesIO(data), {})
+    export = Export("export", len(data), lambda: BytesIO(data), {})
     reader.recognises(export)
     with suppress(InputError):
         tasks = [record for record in reader.read(export, given) if isinstance(record, Task)]

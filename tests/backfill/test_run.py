@@ -1,8 +1,9 @@
+import gzip
 import json
 import tarfile
 import zipfile
 from collections import Counter
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from io import BytesIO
 from types import SimpleNamespace
 
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 from doable import Workbench
 from doable.backfill import archives, run
 from doable.backfill.contract import Derived
+from doable.backfill.exports import exports_in
 from doable.backfill.readers import readers
 from doable.data.events import Event
 from doable.errors import InputError
@@ -81,7 +83,25 @@ def test_a_takeout_is_read_in_place(load, monkeypatch, name, pack, held):
     assert "Google Group" in result.warnings[0]
 
 
+def test_a_gzipped_export_is_read_as_the_plain_one(load):
+    assert load({"mail.mbox.gz": gzip.compress(MBOX[:50]) + gzip.compress(MBOX[50:])}).added == 1
+    assert load({"mail.mbox": MBOX}).added == 0
+    assert load({"a.zip": zipped({"Sent.GZ": gzip.compress(mine("c", 2).encode())})}).added == 1
+
+
+def test_readers_see_gzipped_files_by_their_plain_names(tmp_path):
+    (tmp_path / "general").mkdir()
+    for name in ("general/day.json.gz", "users.json.gz"):
+        (tmp_path / name).write_bytes(gzip.compress(b"[]"))
+    day, _ = exports_in(tmp_path, ExitStack())
+    assert (day.path.name, day.path.parent.name, day.size) == ("day.json", "general", 2)
+    assert str(day).endswith("day.json.gz")
+    assert day.near("../users.json").text() == "[]"
+
+
 BAD = [
+    ("a.mbox.gz", gzip.compress(MBOX)[:-6], "damaged"),
+    ("a.mbox.gz", gzip.compress(bytes(3_000_000)), "times its size"),
     ("a.zip", nested(1)[:-30], "damaged"),
     ("a.tgz", tarred({"mbox": MBOX})[:-6], "damaged"),
     ("a.zip", encrypted(), "encrypted"),

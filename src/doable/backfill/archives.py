@@ -1,4 +1,4 @@
-"""Lists the members of zip and tar archives without unpacking them, under limits that stop a bomb."""
+"""Lists the members of zip, tar and gzip files without unpacking them, under limits that stop a bomb."""
 
 import gzip
 import tarfile
@@ -38,6 +38,11 @@ def is_archive(name: str) -> bool:
     return name.lower().endswith((".zip", ".tgz", ".tar.gz", ".tar"))
 
 
+def is_gzipped(name: str) -> bool:
+    """A single file, such as `mail.mbox.gz`."""
+    return name.lower().endswith(".gz") and not is_archive(name)
+
+
 @dataclass
 class Unpacking:
     """An archive on disk and all those inside it, which count against the same limits."""
@@ -64,6 +69,15 @@ class Unpacking:
             raise
         except (ValueError, NotImplementedError) as error:  # how the libraries meet some broken headers
             raise zipfile.BadZipFile(error) from None
+
+    def gunzipped(self, name: str, open: Opener) -> Member:
+        """Read through once, since the size that gzip records wraps around at 4 GB, and may be false."""
+        unpacked, size = cast(Opener, lambda: _Gzip(open())), 0
+        with unpacked() as file:
+            while length := len(file.read(SMALL_BYTES)):
+                self._count(length, files=0)
+                size += length
+        return name, size, unpacked
 
     def _zip(self, name: str, file: IO[bytes]) -> Iterator[Member]:
         archive = self.stack.enter_context(zipfile.ZipFile(file))
@@ -97,8 +111,8 @@ class Unpacking:
         with open() as file:
             return partial(BytesIO, file.read())
 
-    def _count(self, size: int) -> None:
-        self.files += 1
+    def _count(self, size: int, files: int = 1) -> None:
+        self.files += files
         self.unpacked += size
         if self.files > MAX_FILES:
             excess = f"holds more than {MAX_FILES:,} files"
@@ -113,6 +127,18 @@ class Unpacking:
 
 class _LongHeader(Exception):
     pass
+
+
+class _Gzip(gzip.GzipFile):
+    """The library leaves open a file that it was handed."""
+
+    def __init__(self, packed: IO[bytes]) -> None:
+        self._packed = packed
+        super().__init__(fileobj=packed, mode="rb")
+
+    def close(self) -> None:
+        with self._packed:
+            super().close()
 
 
 class _Rationed:

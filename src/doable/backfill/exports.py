@@ -11,7 +11,16 @@ from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from doable.backfill.archives import DAMAGE, MAX_FILES, Member, Opener, PastLimit, Unpacking, is_archive
+from doable.backfill.archives import (
+    DAMAGE,
+    MAX_FILES,
+    Member,
+    Opener,
+    PastLimit,
+    Unpacking,
+    is_archive,
+    is_gzipped,
+)
 from doable.errors import InputError
 
 HEAD_BYTES = 65_536
@@ -24,11 +33,16 @@ CLUTTER = re.compile(r"(?:^|/)(?:__MACOSX|\.git|\.DS_Store|\._[^/]*|Thumbs\.db|d
 class Export:
     """One file."""
 
-    path: PurePosixPath
+    name: str
     """As the user would name it. Inside an archive it runs on from the archive's own path."""
     size: int
     open: Callable[[], IO[bytes]] = field(repr=False)
     others: Mapping[str, "Export"] = field(repr=False)
+
+    @cached_property
+    def path(self) -> PurePosixPath:
+        """Without any `.gz`, so that readers need not know of it."""
+        return PurePosixPath(self.name[:-3] if is_gzipped(self.name) else self.name)
 
     @cached_property
     def head(self) -> str:
@@ -69,10 +83,11 @@ class Export:
 
     def near(self, relative: str) -> "Export | None":
         """Another file of the same export, such as `../users.json`."""
-        return self.others.get(posixpath.normpath(self.path.parent / relative))
+        name = posixpath.normpath(self.path.parent / relative)
+        return self.others.get(name) or self.others.get(f"{name}.gz")
 
     def __str__(self) -> str:
-        return str(self.path)
+        return self.name
 
 
 _NOT_BLANK = re.compile(r"\S")
@@ -106,7 +121,7 @@ def exports_in(path: Path, stack: ExitStack) -> list[Export]:
         for file in _files_under(path) if path.is_dir() else [path]:
             name, size = posixpath.normpath(file.as_posix()), file.stat().st_size
             members = _unpacked((name, size, partial(_open, file)), Unpacking(name, size, stack), 1)
-            found |= {name: Export(PurePosixPath(name), size, open, found) for name, size, open in members}
+            found |= {name: Export(name, size, open, found) for name, size, open in members}
     return list(found.values())
 
 
@@ -122,10 +137,12 @@ def _files_under(folder: Path) -> list[Path]:
 
 def _unpacked(file: Member, unpacking: Unpacking, depth: int) -> list[Member]:
     name, size, open = file
-    if not is_archive(name) or not size:
+    if not (is_archive(name) or is_gzipped(name)) or not size:
         return [file]
     try:
         with reading(name):
+            if is_gzipped(name):
+                return [unpacking.gunzipped(name, open)]
             members = unpacking.members(name, size, open, depth)
         return [
             each
