@@ -32,8 +32,8 @@ GRAPH = {
     "y": node("binary", "z", "t", "m"),
 }
 WITH_DRAWS = {"Prediction", "Effect", "Curve", "Counterfactual", "Trace", "Decision", "PriorCheck", "Fitted"}
-WITH_DRAWS |= {"Demo", "Run", "Analysis"}
-WITH_FIGURES = WITH_DRAWS | {"Causes", "Check", "Score", "Simulation", "Refit", "Rollback"}
+WITH_DRAWS |= {"Demo", "Run", "Analysis", "Causes"}
+WITH_FIGURES = WITH_DRAWS | {"Check", "Score", "Simulation", "Refit", "Rollback"}
 WITH_FIGURES |= {"Findings", "Critique", "Loop"}
 
 
@@ -190,3 +190,12 @@ def test_frames_have_the_useful_columns(results):
     assert results["Refit"].to_frame().set_index("domain").loc["g", "state"] == "refitted"
     assert list(replace(results["Pending"], pending=()).to_frame()) == list(results["Pending"].to_frame())
     assert results["Decision"].to_frame()["probability_best"].sum() == pytest.approx(1)
+
+
+def test_the_draws_of_causes_give_their_intervals(results):
+    found = results["Causes"]
+    for cause in found.causes:
+        ends = found.draws.sel(quantity=cause.node).quantile([0.025, 0.975]).values
+        assert ends == pytest.approx(
+            [cause.lower, cause.upper], abs=0.06 * (cause.upper - cause.lower) + 1e-9
+        )

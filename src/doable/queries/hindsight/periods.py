@@ -1,7 +1,7 @@
 """The causes of all failures in a period, and of a change in the rate of success between two periods."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 from typing import Self
 
@@ -17,11 +17,12 @@ from doable.models.mechanism import Window
 from doable.queries.hindsight.blame import ordinary, shapley
 from doable.queries.hindsight.worlds import Equations, World, abduct
 from doable.queries.statements import Outcome
-from doable.results import Result, Table
+from doable.results import UNLISTED, Result, Table
 
-DRAWS = 10
+DRAWS, RESAMPLES = 10, 2000
 MOST_ROWS = 5000
 FEWEST_ROWS = 10
+LUCK = "plain bad luck"
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,11 @@ class Causes(Result):
     """Shares of the blame for the period's failures or, against another period, parts of the change in
     the rate."""
     warnings: tuple[str, ...]
+    resamples: Mapping[str, Array] = field(compare=False, metadata=UNLISTED)
+    """How the causes would vary together, had other rows fallen in the periods. They are no posterior."""
+
+    def _samples(self) -> Mapping[str, Array]:
+        return {cause.node: self.resamples[cause.node] for cause in self.causes}
 
     def blocks(self) -> Iterator[str | Table]:
         before = (
@@ -123,8 +129,8 @@ def failures(fit: Fit, want: Outcome, period: Rows, *, level: float, seed: int) 
         rng,
     )
     total = max(float((1 - none).mean()), 1e-12)
-    causes = [_cause(equations, name, part / total, [picks], level) for name, part in parts.items()]
-    causes.append(Cause("plain bad luck", "luck", *_interval((1 - every) / total, [picks], level)))
+    shares = {name: part / total for name, part in (*parts.items(), (LUCK, 1 - every))}
+    causes = [_cause(equations, name, share, [picks], level) for name, share in shares.items()]
     causes.sort(key=lambda cause: -cause.mean)
     verdict = f"Over its {period.failed.sum():,} failures, the largest share goes to {causes[0].node}."
     return Causes(
@@ -137,6 +143,7 @@ def failures(fit: Fit, want: Outcome, period: Rows, *, level: float, seed: int) 
         verdict,
         tuple(causes),
         fit.warnings,
+        _resamples(shares, [picks], rng),
     )
 
 
@@ -180,6 +187,7 @@ def change(fit: Fit, want: Outcome, period: Rows, versus: Rows, *, level: float,
         verdict,
         tuple(causes),
         fit.warnings,
+        _resamples({name: -part for name, part in parts.items()}, picks, rng),
     )
 
 
@@ -190,17 +198,30 @@ def _equations(fit: Fit, want: Outcome) -> Equations:
 
 
 def _cause(equations: Equations, name: str, part: Array, picks: list[Array], level: float) -> Cause:
-    return Cause(
-        name, "mechanism" if name in equations.mechanisms else "input", *_interval(part, picks, level)
-    )
+    kind = "luck" if name == LUCK else "mechanism" if name in equations.mechanisms else "input"
+    return Cause(name, kind, *_interval(part, picks, level))
 
 
 def _interval(part: Array, picks: list[Array], level: float) -> tuple[float, float, float]:
-    """The mean, and a confidence interval for which rows happened to fall in the periods. Rows may repeat."""
+    mean, error = _mean_and_error(part, picks)
+    margin = NormalDist().inv_cdf((1 + level) / 2) * error
+    return mean, mean - margin, mean + margin
+
+
+def _resamples(parts: Mapping[str, Array], picks: list[Array], rng: np.random.Generator) -> dict[str, Array]:
+    """The normal law behind the intervals, with the correlations that the parts have over the units."""
+    means, errors = np.transpose([_mean_and_error(part, picks) for part in parts.values()])
+    covariance = np.atleast_2d(np.cov([part.mean(axis=0) for part in parts.values()]))
+    noise = rng.multivariate_normal(np.zeros(len(parts)), covariance, RESAMPLES, check_valid="ignore")
+    draws = means + errors * noise / np.sqrt(covariance.diagonal()).clip(1e-12)
+    return dict(zip(parts, draws.T, strict=True))
+
+
+def _mean_and_error(part: Array, picks: list[Array]) -> tuple[float, float]:
+    """The standard error is for which rows happened to fall in the periods. Rows may repeat."""
     by_unit = part.mean(axis=0)
     centred = by_unit - by_unit.mean()
     variance = (
         sum((np.bincount(rows, centred) ** 2).sum() for rows in picks) - (len(picks) - 1) * (centred**2).sum()
     )
-    margin = NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(max(variance, (centred**2).sum())) / len(by_unit)
-    return float(by_unit.mean()), float(by_unit.mean() - margin), float(by_unit.mean() + margin)
+    return float(by_unit.mean()), float(np.sqrt(max(variance, (centred**2).sum())) / len(by_unit))
