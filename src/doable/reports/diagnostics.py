@@ -48,6 +48,8 @@ class Checked:
     violations: tuple[Violation, ...]
     independences: tuple[Violation, ...]
     mechanisms: tuple[Fitness, ...]
+    misfits: tuple[str, ...]
+    """The nodes that are not distributed as their type predicts."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from doable.graph.schema import Graph
 from doable.models.fit import Fit
 from doable.models.health import MAX_RHAT, MIN_ESS, Health
 from doable.models.versions import Version
-from doable.reports import answers, diagnostics, diagram, groups, knobs, pages
+from doable.queries.ends import outcomes
+from doable.reports import answers, diagnostics, diagram, doubts, groups, knobs, pages
 from doable.reports.activity import Activity
 from doable.reports.advice import Counsel, counsel
 from doable.reports.chains import Chains
@@ -62,6 +63,8 @@ class Content:
     notes: tuple[str, ...]
     unweighed: tuple[str, ...]
     """The utility's outcomes that the data lacks or never varies."""
+    doubted: tuple[str, ...]
+    """The knobs whose effects a failed check can touch."""
     evidence: Evidence
 
     @property
@@ -72,10 +75,10 @@ class Content:
     @property
     def alerts(self) -> list[str]:
         """What should be known before the advice is taken."""
-        checked, score = self.evidence.checked, self.evidence.score
-        found = list(self.evidence.troubles)
-        if checked and checked.verdict != "consistent":
-            found.append("The data contradicts parts of the graph, and every effect here rests on the graph.")
+        score, found = self.evidence.score, list(self.evidence.troubles)
+        if self.doubted:
+            names = shown(self.doubted)
+            found.append(f"The data contradicts parts of the graph, which may bias the effects of {names}.")
         for each in score.outcomes if score else ():
             if each.verdict == "worse":
                 found.append(f"Past predictions of {each.outcome} did worse than the base rate.")
@@ -102,8 +105,8 @@ class DomainPage:
         fit, is_stale = version.fit, version.is_stale(graph)
         private = private_nodes(graph) | private_nodes(fit.data.declared)
         graph = fit.data.declared if is_stale else graph
-        outcomes, influences = knobs.outcomes(fit, graph), knobs.influences(fit, graph, seed)
-        ends = [node_of(text, graph) for text in outcomes]
+        weighed, influences = outcomes(graph, fit.data), knobs.influences(fit, graph, seed)
+        ends = [node_of(text, graph) for text in weighed]
         main = next((name for name in ends if name in fit.mechanisms), fit.data.modelled[-1])
         content = Content(
             domain=domain,
@@ -113,12 +116,13 @@ class DomainPage:
             is_stale=is_stale,
             counsel=counsel(influences, graph.utility),
             influences=tuple(influences),
-            spreads=tuple(groups.spreads(fit, outcomes)),
+            spreads=tuple(groups.spreads(fit, weighed)),
             coverage=tuple(_coverage(fit, name) for name in graph.nodes),
             health=tuple(fit.health.items()),
             chains=Chains.slowest(fit, main),
             notes=fit.data.notes,
             unweighed=tuple(text for text in graph.utility if node_of(text, graph) not in fit.data.modelled),
+            doubted=_doubted(fit, evidence.checked, influences, ends),
             evidence=evidence,
         )
         if mask:
@@ -143,7 +147,6 @@ class DomainPage:
     def html(self, *, links_to_index: bool) -> str:
         content, evidence = self.content, self.content.evidence
         estimated = [each for each in content.influences if each.effect]
-        tests = evidence.checked.violations if evidence.checked else ()
         return pages.render(
             "domain.html",
             page=content,
@@ -152,7 +155,6 @@ class DomainPage:
             graph=self.drawing.svg(),
             nodes=self.graph.nodes,
             most_nodes=diagram.MOST_NODES,
-            doubted={name for t in tests if t.kind == "independence" for name in (t.node, *t.others)},
             effects=[
                 (each, answers.effect(each.effect, _limits(each, estimated)).svg())
                 for each in sorted(
@@ -170,6 +172,20 @@ class DomainPage:
             chains=content.chains and content.chains.drawing().svg(),
             limits={"ess": MIN_ESS, "rhat": MAX_RHAT},
         )
+
+
+def _doubted(
+    fit: Fit, checked: Checked | None, influences: Sequence[Influence], ends: Sequence[str]
+) -> tuple[str, ...]:
+    filling = doubts.imputing(fit)
+    found = (
+        each.knob
+        for each in influences
+        if checked
+        and each.effect
+        and doubts.touches(checked, fit.graph, each.knob, [*ends, node_of(each.outcome, fit.graph)], filling)
+    )
+    return tuple(dict.fromkeys(found))
 
 
 def _limits(own: Influence, estimated: Sequence[Influence]) -> tuple[float, float] | None:

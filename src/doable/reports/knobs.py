@@ -15,6 +15,7 @@ from doable.models.fit import Fit
 from doable.queries import caveats
 from doable.queries.curves import Curve, curve, usual_doses
 from doable.queries.effects import Comparison, Effect, effect, usual_values
+from doable.queries.ends import ends, outcomes
 from doable.queries.population import Population
 from doable.queries.question import Question
 from doable.queries.statements import Change, Outcome, family_for
@@ -52,11 +53,6 @@ class Influence:
     """Those that go with any answer about the outcome."""
 
 
-def outcomes(fit: Fit, graph: Graph) -> list[str]:
-    """What the utility weighs, or without one the last nodes."""
-    return list(graph.utility) or _ends(fit)
-
-
 def influences(fit: Fit, graph: Graph, seed: int) -> list[Influence]:
     found: list[Influence] = []
     for knob, outcome in _pairs(fit, graph):
@@ -69,17 +65,13 @@ def influences(fit: Fit, graph: Graph, seed: int) -> list[Influence]:
     return found
 
 
-def _ends(fit: Fit) -> list[str]:
-    return [name for name in fit.data.modelled if fit.data.inputs(name) and not fit.graph.children(name)]
-
-
 def _pairs(fit: Fit, graph: Graph) -> Iterator[tuple[str, str]]:
     """A knob that reaches none of the outcomes is shown on the last nodes that it does reach."""
     for knob in (name for name, node in graph.nodes.items() if node.knob):
         reached = graph.descendants([knob])
-        own = [text for text in outcomes(fit, graph) if node_of(text, graph) in reached]
+        own = [text for text in outcomes(graph, fit.data) if node_of(text, graph) in reached]
         varying = [text for text in own if node_of(text, graph) in fit.data.modelled]
-        shown = varying or [name for name in _ends(fit) if name in reached] or own or [""]
+        shown = varying or [name for name in ends(fit.data) if name in reached] or own or [""]
         yield from ((knob, text) for text in (shown if knob in fit.data.modelled else shown[:1]))
 
 

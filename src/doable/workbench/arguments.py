@@ -9,6 +9,7 @@ from doable.errors import InputError
 from doable.graph.schema import Graph
 from doable.models.dataset import Dataset
 from doable.models.families.base import Value
+from doable.queries.ends import outcomes
 from doable.queries.statements import Change, Do, pairs
 
 type Values = str | Iterable[Value | tuple[Value, ...]] | None
@@ -46,13 +47,6 @@ def arms(data: Dataset, treatments: list[str], values: Values) -> list[Do]:
         {name: Change.parse(data, name, value) for name, value in zip(treatments, arm, strict=True)}
         for arm in tuples
     ]
-
-
-def outcomes(graph: Graph, data: Dataset) -> list[str]:
-    """Those that the utility weighs or, without one, the nodes that have causes and cause nothing."""
-    if graph.utility:
-        return list(graph.utility)
-    return [name for name in data.modelled if data.inputs(name) and not data.graph.children(name)]
 
 
 def only_outcome(graph: Graph, data: Dataset) -> str:

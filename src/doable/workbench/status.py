@@ -127,7 +127,7 @@ def _behind(found: DomainStatus, version: "Version", graph: Graph) -> str | None
 
 def _question(domain: str, graph: Graph, data: "Dataset") -> str:
     """One that runs as it stands: a knob's effect on an outcome, or else a test of the graph."""
-    from doable.workbench.arguments import outcomes
+    from doable.queries.ends import outcomes
     from doable.workbench.outlook import can_ask
 
     known = outcomes(graph, data)
