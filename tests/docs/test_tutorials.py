@@ -52,6 +52,7 @@ def test_a_mailbox_to_a_decision(executed):
     assert holds(output("effect"), 0.113)
     assert output("decision").startswith("ACT")
     assert output("bench.decide").startswith("ESCALATE")
+    assert "scored on your decisions" in output("bench.score")
 
 
 def test_your_own_graph_on_your_own_table(executed):
