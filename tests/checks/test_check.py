@@ -89,6 +89,13 @@ def test_a_history_raises_no_alarm_through_its_group(fitted, rng):
     assert check.verdict == "consistent", check.next_steps
 
 
+def test_a_flexible_node_is_checked_with_the_terms_that_it_found(fitted, rng):
+    a, b = rng.normal(size=(2, N))
+    graph = {"a": node("continuous"), "b": node("continuous")}
+    graph["y"] = node("continuous", "a", "b", surface="flexible")
+    assert fitted(graph, {"a": a, "b": b, "y": a * b + rng.normal(size=N)}).check("g").verdict == "consistent"
+
+
 def test_a_hidden_node_excuses_the_dependence_that_it_explains(fitted, rng):
     u = rng.normal(size=N)
     table = {"a": u + rng.normal(size=N), "b": u + rng.normal(size=N), "c": rng.normal(size=N)}

@@ -43,7 +43,9 @@ def structure_tests(fit: Fit) -> Iterator[Test]:
     for name in data.modelled:
         before = [other for other in data.values if other != name and other not in graph.descendants([name])]
         given = pillow(graph, name, [*before, name])
-        mechanism = replace(Mechanism.regressing(name, given, data), family=fit.mechanisms[name].family)
+        mechanism = fit.regression(name, given) or replace(
+            Mechanism.regressing(name, given, data), family=fit.mechanisms[name].family
+        )
         problem = Problem.of(mechanism, data, values, merge=False)
         tests, rows = ScoreTests(approximate(problem)), problem.rows
         groups = [values[other][rows].astype(int) for other in given if other in data.groups]

@@ -28,6 +28,8 @@ class Check(Result):
     """The failed tests, strongest first."""
     independences: tuple[Test, ...]
     mechanisms: tuple[Calibration, ...]
+    misfits: tuple[str, ...]
+    """The nodes whose mechanisms are miscalibrated."""
     warnings: tuple[str, ...]
 
     def records(self) -> Iterator[Record]:
@@ -88,6 +90,7 @@ def check(fit: Fit, seed: int) -> Check:
         tuple(violations),
         tuple(independences),
         tuple(mechanisms),
+        tuple(m.node for m in misfits),
         fit.warnings,
     )
 

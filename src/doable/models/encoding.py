@@ -189,7 +189,7 @@ def _with_gates(graph: Graph, families: dict[str, Family]) -> Graph:
 
 def _left_out(absent: list[str], constants: dict[str, float]) -> Iterator[str]:
     if absent:
-        yield f"Not in the data: {', '.join(absent)}. Their parents are wired to their children."
+        yield f"Not in the data, so their parents are wired to their children: {', '.join(absent)}."
     if constants:
         yield f"The same in every row, so left out: {', '.join(constants)}."
 

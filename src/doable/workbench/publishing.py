@@ -109,12 +109,9 @@ class Publisher(Bench):
         sampling = store.digest(version.fit.health)  # the same while refits keep every node
         if (kept := self.shelf.recall(domain, Checked, sampling)) or not may_check:
             return kept
-        from doable.checks.verdict import CALIBRATION_ALARMS, NOTICEABLE, check
+        from doable.checks.verdict import check
 
-        result = check(version.fit, 0)
-        alarm = CALIBRATION_ALARMS / max(len(result.mechanisms), 1)
-        misfits = [m.node for m in result.mechanisms if m.p_value < alarm and m.miscalibration > NOTICEABLE]
-        found = TypeAdapter(Checked).validate_python(result.to_dict() | {"misfits": misfits})
+        found = TypeAdapter(Checked).validate_python(check(version.fit, 0).to_dict())
         try:
             return self.shelf.keep(domain, found, sampling)
         except InputError:  # a workspace that can only be read still gets its page
