@@ -1,6 +1,6 @@
 """Error and coverage of studies with default settings on the ACIC 2016 competition's data.
 
-    python benchmarks/acic.py FOLDER [--replicates 1 2 3] [--output acic.csv]
+    python -m benchmarks.acic FOLDER [--replicates 1 2 3] [--output acic.csv]
 
 FOLDER holds `x.csv.gz`, the covariates, and `replicate_N.parquet` with the columns `setting`, `z`, `y` and
 `effect`. Each set's row is saved as it comes, and a set that the output already has is not run again.

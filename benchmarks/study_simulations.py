@@ -1,6 +1,6 @@
 """Do a study's 95% intervals cover on data that is unlike ACIC: dense, weak, noisy, discrete or small?
 
-python benchmarks/study_simulations.py [--count 200] [--only NAME ...]
+python -m benchmarks.study_simulations [--count 200] [--only NAME ...]
 """
 
 import argparse
@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from harness import each
 
+from benchmarks.harness import each
 from doable.arrays import Array, sigmoid
 from doable.studies.sample import Sample
 from doable.studies.surfaces import fit_surfaces

@@ -26,6 +26,8 @@ IMPORTANCE_ROWS = 2000
 RULED_OUT = 0.05
 """A row is as good as barred from an arm below this multiple of the arm's mean propensity."""
 MOST_RULED_OUT = 0.1
+UNSEEN_SD = 0.1
+"""In residual sds: how far the mean effect in such rows may stray, through shapes that no row can show."""
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,12 @@ class Surfaces:
 
         effects = self.expected[chosen, arm] - self.expected[chosen, 0]
         draws = effects.mean() + (surface.draws - surface.mean) @ (gradient(arm) - gradient(0)) / len(chosen)
+        doubt = UNSEEN_SD * self.residuals.std() * _ruled_out(self.propensity[:, [0, arm]])[chosen].mean()
         if population:
             group, departures = surface.working.group, effects - effects.mean()
             by_unit = departures if group is None else np.bincount(group[chosen], departures)
-            draws += self._unit_noise * np.linalg.norm(by_unit) / len(chosen)
-        return np.asarray(draws)
+            doubt = np.hypot(doubt, np.linalg.norm(by_unit) / len(chosen))
+        return np.asarray(draws + doubt * self._unit_noise)
 
 
 def fit_surfaces(sample: Sample, *, seed: int, quick: bool = False) -> Surfaces:
@@ -153,10 +156,14 @@ def _design(
     return dictionary, Backbone.of(dictionary, dictionary.main_effects(arm_means), ridges)
 
 
+def _ruled_out(propensity: Array) -> Array:
+    return np.asarray((propensity < RULED_OUT * propensity.mean(axis=0)).any(axis=1))
+
+
 def _within_common_range(propensity: Array, arm: Array) -> list[Array]:
     """The propensities that the effect may vary with, clipped to the range that every arm has. There are
     none if many rows are barred from an arm: a slope that is mostly noise would be carried to them all."""
-    if (propensity < RULED_OUT * propensity.mean(axis=0)).any(axis=1).mean() > MOST_RULED_OUT:
+    if _ruled_out(propensity).mean() > MOST_RULED_OUT:
         return []
     ranges = np.array(
         [np.quantile(propensity[arm == each], [0.025, 0.975], axis=0) for each in np.unique(arm)]

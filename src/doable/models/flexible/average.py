@@ -16,7 +16,7 @@ DRAWS = 4000
 NEWTON_STEPS = 20
 FEW = 8
 """So many of the models steer the Newton steps."""
-ALLOWANCE = 0.06
+ALLOWANCE = 0.1
 """The candidates were picked on the same rows, and no dictionary holds every shape. In simulations that
 makes errors a few percent larger than the posterior's sd, so it is stretched by up to this share."""
 
