@@ -128,6 +128,7 @@ def main() -> None:
         print(f"Writing {count:,} messages", file=sys.stderr)
         with path.open("w", newline="\r\n") as file:
             file.writelines(Writer(count).messages())
+        os.sync()  # or the first to be timed would share the machine with the writing
         measure(doable, "init", "--workspace", workspace)
         print("Backfilling", file=sys.stderr)
         ours = measure(doable, "backfill", path, "--workspace", workspace, "--json")
