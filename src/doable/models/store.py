@@ -21,7 +21,7 @@ from doable.graph.schema import Graph, Prior
 from doable.models.dataset import Dataset
 from doable.models.families import families
 from doable.models.fit import Fit, Lineage
-from doable.models.health import Health
+from doable.models.health import CHAINS, Health
 from doable.models.mechanism import Mechanism
 from doable.models.terms.base import Basis, Term
 
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     import xarray as xr
 
 FORMAT_VERSION = 1
-CHAINS = 4
 
 
 def posterior_tree(fit: Fit) -> "xr.DataTree":

@@ -38,10 +38,9 @@ class Prediction(Result):
         yield f"For {shown(self.given) or 'everybody'}" + (
             f", under do({shown(self.do)}):" if self.do else ", as things are:"
         )
-        rows = [
-            (self.quantity, self.estimate),
-            *([("one outcome", self.predictive)] if self.predictive else []),
-        ]
+        rows = [(self.quantity, self.estimate)]
+        if self.predictive and not set(self.predictive.samples) <= {0, 1}:  # a chance says all of a yes or no
+            rows.append(("one outcome", self.predictive))
         yield Table(("", f"estimate ({self.level:.0%} interval)"), rows)
         if self.identification.method != "back-door":
             yield str(self.identification)

@@ -7,9 +7,10 @@ import numpy as np
 
 from doable.models.dataset import IMPUTATIONS, Dataset
 from doable.models.flexible.conjugate import exact_draws, is_conjugate, rows_used
-from doable.models.health import Health
+from doable.models.health import CHAINS, Health
 from doable.models.mechanism import Mechanism
 from doable.models.sampling import node
+from doable.models.sampling.mixing import worst_mixing
 from doable.models.sampling.node import Sampled
 
 __all__ = ["Sampled", "sample_node"]
@@ -45,6 +46,11 @@ def _in_closed_form(mechanism: Mechanism, data: Dataset, count: int, seed: np.ra
         for name, first in parts[0].items()
     }
     rows = len(rows_used(mechanism, data, data.completed(0)))
-    # The draws are exact and independent, so each counts in full.
-    health = Health(rows, lacking, min_ess=count, max_rhat=1.0, divergences=0, rounds=1)
-    return Sampled(mechanism, draws, health)
+    flat = np.hstack([own.reshape(count, -1) for own in draws.values()])
+    runs = (
+        flat.reshape(-1, tables, flat.shape[1]).swapaxes(0, 1)
+        if lacking
+        else np.stack(np.split(flat, CHAINS))
+    )
+    ess, rhat = worst_mixing(runs, apart=bool(lacking))
+    return Sampled(mechanism, draws, Health(rows, lacking, ess, rhat, divergences=0, rounds=1))
